@@ -1,0 +1,37 @@
+"""Server-sent events without I/O: feed bytes to an `SseParser`, and read messages from it.
+
+This layer needs only the standard library and imports relatively, so it can be vendored.
+`sse_core.llm` turns messages into the events of an LLM reply, and `sse_core.transports` drives
+both from an HTTP client.
+"""
+
+from ._encode import encode_comment, encode_message
+from ._errors import (
+    EmptyReplyError,
+    HttpStatusError,
+    MessageTooLargeError,
+    NotEventStreamError,
+    ReplyError,
+    SseError,
+    StreamTimeoutError,
+    TransportError,
+)
+from ._messages import Comment, SseMessage, UnknownLine
+from ._parser import SseParser
+
+__all__ = [
+    "Comment",
+    "EmptyReplyError",
+    "HttpStatusError",
+    "MessageTooLargeError",
+    "NotEventStreamError",
+    "ReplyError",
+    "SseError",
+    "SseMessage",
+    "SseParser",
+    "StreamTimeoutError",
+    "TransportError",
+    "UnknownLine",
+    "encode_comment",
+    "encode_message",
+]

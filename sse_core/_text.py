@@ -1,0 +1,19 @@
+"""Quoting a server's text where a person will read it."""
+
+_ESCAPES = {
+    # \u escapes mean the same inside a JSON string, so escaped JSON stays JSON.
+    code: f"\\u{code:04x}"
+    for code in (*range(0x20), *range(0x7F, 0xA0))
+    if chr(code) not in "\n\t"
+}
+
+
+def escape_controls(text: str) -> str:
+    """Spell out every character that a terminal would obey, except newline and tab."""
+    return text.translate(_ESCAPES)
+
+
+def excerpt(text: str, size: int = 200) -> str:
+    """The start of `text` as one harmless line, for an error message."""
+    line = " ".join(text[: size * 4].split())
+    return escape_controls(line if len(line) <= size else line[:size] + "...")
