@@ -1,0 +1,41 @@
+"""A streamed LLM reply as typed events, without I/O: feed bytes to an `LlmDecoder`."""
+
+from ._decoder import LlmDecoder, sse_event_stream_from_buffer
+from ._events import (
+    ContentDelta,
+    Done,
+    Error,
+    Extra,
+    ReasoningDelta,
+    RefusalDelta,
+    StreamEvent,
+    StreamStart,
+    ToolCallDelta,
+    ToolCallStart,
+    Usage,
+    event_from_json,
+    event_to_json,
+)
+from ._lone_chunk import parse_chat_chunk
+from ._reply import Reply, ToolCall
+
+__all__ = [
+    "ContentDelta",
+    "Done",
+    "Error",
+    "Extra",
+    "LlmDecoder",
+    "ReasoningDelta",
+    "RefusalDelta",
+    "Reply",
+    "StreamEvent",
+    "StreamStart",
+    "ToolCall",
+    "ToolCallDelta",
+    "ToolCallStart",
+    "Usage",
+    "event_from_json",
+    "event_to_json",
+    "parse_chat_chunk",
+    "sse_event_stream_from_buffer",
+]

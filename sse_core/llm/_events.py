@@ -1,0 +1,141 @@
+"""The events of a reply, and their JSON form.
+
+Users store that form, so a tag or a field is never renamed, and a new field needs a default.
+"""
+
+from typing import Any, TypeAlias
+
+import msgspec
+
+from .._errors import HttpStatusError
+from ._json import encodable
+
+
+class Usage(msgspec.Struct, frozen=True):
+    """Token counts; None where the provider sent none.
+
+    `input_tokens` includes `cached_tokens`, and `output_tokens` includes `reasoning_tokens`.
+    `raw` is the provider's own usage object, with the latest value of each field.
+    """
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cached_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    raw: dict[str, Any] = {}
+
+
+class _Event(msgspec.Struct, frozen=True, tag_field="type"):
+    pass
+
+
+class StreamStart(_Event, frozen=True, tag="stream_start"):
+    """The reply has begun. Comes exactly once, before any content."""
+
+    id: str | None = None
+    model: str | None = None
+
+
+class ContentDelta(_Event, frozen=True, tag="content_delta"):
+    """A piece of the answer; never empty."""
+
+    text: str
+    choice: int = 0
+
+
+class ReasoningDelta(_Event, frozen=True, tag="reasoning_delta"):
+    """A piece of what the provider streams as reasoning."""
+
+    text: str
+    choice: int = 0
+
+
+class RefusalDelta(_Event, frozen=True, tag="refusal_delta"):
+    """A piece of a refusal."""
+
+    text: str
+    choice: int = 0
+
+
+class ToolCallStart(_Event, frozen=True, tag="tool_call_start"):
+    """A call that the client must run. `index` counts from 0 within the choice."""
+
+    index: int
+    id: str | None
+    name: str
+    choice: int = 0
+
+
+class ToolCallDelta(_Event, frozen=True, tag="tool_call_delta"):
+    """A fragment to append to the arguments of the call that started with this `index`."""
+
+    index: int
+    arguments: str
+    choice: int = 0
+
+
+class Extra(_Event, frozen=True, tag="extra"):
+    """Content with no neutral form, such as a citation or a signature, as the provider sent it."""
+
+    kind: str
+    data: Any
+    choice: int = 0
+
+
+class Done(_Event, frozen=True, tag="done"):
+    """The reply is complete. Describes choice 0.
+
+    `finish_reason` is "stop", "length", "tool_calls" or "content_filter", else the provider's
+    word, or None. `raw_finish_reason` is always the provider's word. `output` is the turn in the
+    provider's form, with `keep_output=True`. `other_finish_reasons` maps any further choices to
+    their `finish_reason`.
+    """
+
+    finish_reason: str | None = None
+    raw_finish_reason: str | None = None
+    usage: Usage | None = None
+    output: list[dict[str, Any]] | None = None
+    other_finish_reasons: dict[int, str | None] | None = None
+
+
+class Error(_Event, frozen=True, tag="error"):
+    """The reply failed. `kind` is an open set: "provider", "truncated", "malformed"..."""
+
+    kind: str
+    message: str
+    code: str | int | None = None
+    usage: Usage | None = None
+
+    @classmethod
+    def from_exception(cls, exc: BaseException) -> "Error":
+        """An `Error` of kind "transport", for a relay to pass on. `code` is any HTTP status."""
+        code = exc.status if isinstance(exc, HttpStatusError) else None
+        return cls("transport", encodable(str(exc) or type(exc).__name__), code)
+
+
+StreamEvent: TypeAlias = (
+    StreamStart
+    | ContentDelta
+    | ReasoningDelta
+    | RefusalDelta
+    | ToolCallStart
+    | ToolCallDelta
+    | Extra
+    | Done
+    | Error
+)
+
+_decoder: msgspec.json.Decoder[StreamEvent] = msgspec.json.Decoder(StreamEvent)
+
+
+def event_to_json(event: StreamEvent) -> str:
+    """Return the event as one line of JSON, tagged by "type". NaN and infinities become null."""
+    return msgspec.json.encode(event).decode()
+
+
+def event_from_json(text: str | bytes) -> StreamEvent:
+    """Read what `event_to_json` wrote, ignoring unknown fields, or raise `ValueError`."""
+    try:
+        return _decoder.decode(text)
+    except (msgspec.DecodeError, RecursionError) as exc:
+        raise ValueError(f"not a stream event: {exc}") from exc

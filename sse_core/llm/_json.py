@@ -1,0 +1,144 @@
+"""JSON as servers really send it: wrong types, -Infinity, halves of characters."""
+
+import functools
+import json
+from typing import Any, TypeAlias, TypeVar, get_args, get_origin
+
+import msgspec
+
+JsonObject: TypeAlias = dict[str, Any]
+_Struct = TypeVar("_Struct", bound=msgspec.Struct)
+
+# Far beyond any real payload, and shallow enough for recursive code, ours or the user's.
+MAX_DEPTH = 128
+
+_forgiving = json.JSONDecoder(strict=False)
+
+
+def load(text: str) -> Any:
+    """Parse JSON, including what msgspec refuses. The only failure is `ValueError`."""
+    try:
+        try:
+            value = msgspec.json.decode(text)
+        except (msgspec.DecodeError, UnicodeError):
+            value = _forgiving.decode(text)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    if may_be_deep(text) and _is_deep(value):
+        raise ValueError("nested too deeply")
+    return value
+
+
+def load_object(text: str) -> JsonObject | None:
+    try:
+        value = load(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def dump(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def may_be_deep(text: str) -> bool:
+    return text.count("{") + text.count("[") > MAX_DEPTH
+
+
+def _is_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return False
+        level = [x for c in containers for x in (c.values() if isinstance(c, dict) else c)]
+    return True
+
+
+def conform(cls: type[_Struct], value: JsonObject) -> _Struct:
+    """Build a struct whose fields all have defaults. A value that won't fit costs only itself."""
+    try:
+        return msgspec.convert(value, cls)
+    except (msgspec.ValidationError, UnicodeError):
+        fields = {f.name: _salvage(value.get(f.encode_name), f.type) for f in _fields(cls)}
+        return cls(**{name: found for name, found in fields.items() if found is not None})
+
+
+_fields = functools.cache(msgspec.structs.fields)
+
+
+def _salvage(value: Any, annotation: Any) -> Any:
+    if value is None:
+        return None
+    try:
+        return msgspec.convert(value, annotation, strict=False)
+    except (msgspec.ValidationError, UnicodeError):
+        pass
+    for option in (annotation, *get_args(annotation)):
+        if get_origin(option) is list:
+            items = value if isinstance(value, list) else [value]
+            found = (_salvage(item, get_args(option)[0]) for item in items)
+            return [item for item in found if item is not None]
+        if get_origin(option) is dict:
+            return value if isinstance(value, dict) else None
+        if isinstance(option, type) and issubclass(option, msgspec.Struct):
+            return conform(option, value) if isinstance(value, dict) else None
+        if option is str:
+            return as_text(value) or None
+    return None
+
+
+def as_text(value: Any) -> str:
+    """A field that should be text. Some gateways turn a token such as "42" into a number."""
+    if isinstance(value, str):
+        return value
+    return str(value) if type(value) in (int, float) else ""
+
+
+def as_arguments(value: Any) -> str:
+    """A tool call's arguments as text, also where the server sent them parsed."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else dump(value)
+
+
+def as_objects(value: Any) -> list[JsonObject]:
+    """A field that should be a list of objects."""
+    if isinstance(value, list):
+        return [item for item in value if isinstance(item, dict)]
+    return [value] if isinstance(value, dict) else []
+
+
+def has_content(value: Any) -> bool:
+    """False for placeholders, such as `{"content": null, "refusal": []}`."""
+    if isinstance(value, dict):
+        return any(map(has_content, value.values()))
+    return bool(value)
+
+
+def encodable(text: str) -> str:
+    """Join surrogate pairs, and replace a lone half with U+FFFD."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+class _Pieces(list[str]):
+    """A string that is still growing, since `+=` on a dict's value takes quadratic time."""
+
+
+def extend_text(target: JsonObject, key: str, text: str) -> None:
+    """Append to the string at `target[key]`. Only `settled(target)` is JSON again."""
+    pieces = target.get(key)
+    if not isinstance(pieces, _Pieces):
+        pieces = target[key] = _Pieces([pieces] if isinstance(pieces, str) else [])
+    pieces.append(text)
+
+
+def settled(value: Any) -> Any:
+    """A deep copy in which every string is whole and encodable."""
+    if isinstance(value, str | _Pieces):
+        return encodable(value if isinstance(value, str) else "".join(value))
+    if isinstance(value, list):
+        return [settled(item) for item in value]
+    if isinstance(value, dict):
+        return {settled(key): settled(item) for key, item in value.items()}
+    return value

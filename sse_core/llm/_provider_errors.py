@@ -1,0 +1,66 @@
+"""The many shapes in which a provider reports an error."""
+
+from typing import Any
+
+from .._text import excerpt
+from ._events import Error
+from ._json import JsonObject, as_objects, dump, has_content, load
+
+_MESSAGE_FIELDS = ("message", "detail", "msg", "status_msg", "errors")
+_CODE_FIELDS = ("code", "type", "status_code", "statusCode", "status", "error_type")
+
+
+def find_error(payload: JsonObject, event: str | None = None) -> Error | None:
+    """The error that a message's payload reports, if any."""
+    kind = payload.get("type") or payload.get("object") or ""
+    if (
+        has_content(payload.get("error"))
+        or event == "error"
+        or (isinstance(kind, str) and kind.endswith("error"))
+        or (not kind and _is_untagged_error(payload))
+    ):
+        return provider_error(payload)
+    return None
+
+
+def find_bare_error(value: Any) -> Error | None:
+    """The error in JSON outside the framing, where a message alone is never a heartbeat."""
+    for payload in as_objects(value):
+        if error := find_error(
+            payload, "error" if isinstance(payload.get("message"), str) else None
+        ):
+            return error
+    return None
+
+
+def error_from_text(text: str) -> Error:
+    """Read text that is known to be an error, whether it is JSON or not."""
+    try:
+        return provider_error(load(text))
+    except ValueError:
+        return provider_error(text.strip())
+
+
+def provider_error(value: Any) -> Error:
+    """Take the provider's own message and code from a value that is known to be an error."""
+    layers = as_objects(value)[:1]
+    while layers and (inner := as_objects(layers[0].get("error") or layers[0].get("errors"))):
+        layers.insert(0, inner[0])
+    message = _first(layers, (*_MESSAGE_FIELDS, "error"), (str,))
+    if not message and has_content(value):
+        message = value if isinstance(value, str) else excerpt(dump(value), 1000)
+    code = _first(layers, _CODE_FIELDS, (str, int))
+    return Error("provider", message or "the provider reported an error, with no message", code)
+
+
+def _is_untagged_error(payload: JsonObject) -> bool:
+    if payload.get("errors") or payload.get("detail"):
+        return True
+    code = _first([payload], _CODE_FIELDS[:-2], (str, int))
+    return bool(_first([payload], _MESSAGE_FIELDS, (str,))) and code not in (None, "0", 200, "200")
+
+
+def _first(layers: list[JsonObject], fields: tuple[str, ...], types: tuple[type, ...]) -> Any:
+    """The first such field that says something, from the innermost error outwards."""
+    values = (layer.get(field) for layer in layers for field in fields)
+    return next((v for v in values if type(v) in types and v and v != "error"), None)

@@ -1,0 +1,130 @@
+"""Ways to cut, write and read streams, shared by the tests."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from sse_core.llm import (
+    ContentDelta,
+    Done,
+    Error,
+    LlmDecoder,
+    ReasoningDelta,
+    RefusalDelta,
+    Reply,
+    StreamStart,
+    ToolCallDelta,
+    ToolCallStart,
+    event_to_json,
+)
+
+ROOT = Path(__file__).parent.parent
+RECORDED = ROOT.parent / "shared" / "streams" / "recorded"
+DONE = b"data: [DONE]\n\n"
+
+
+def cases(name):
+    return json.loads((ROOT / "tests" / "data" / f"{name}.json").read_bytes())
+
+
+def recordings(dialect="*"):
+    """Parameters for the recordings of real providers, which are read in place."""
+    if not RECORDED.is_dir():
+        return [pytest.param(None, marks=pytest.mark.skip(f"no recordings at {RECORDED}"))]
+    paths = sorted(RECORDED.glob(f"{dialect}/*.sse"))
+    return [pytest.param(path, id=f"{path.parent.name}/{path.stem}") for path in paths]
+
+
+def pieces(body, size):
+    return [body[i : i + size] for i in range(0, len(body), size)]
+
+
+def random_pieces(body, seed, longest=40):
+    rng, start = random.Random(seed), 0
+    while start < len(body):
+        end = start + rng.randint(1, longest)
+        yield body[start:end]
+        start = end
+
+
+def chunkings(body):
+    """Whole, byte by byte, and every two-way split."""
+    yield [body]
+    yield pieces(body, 1)
+    for cut in range(1, len(body)):
+        yield [body[:cut], body[cut:]]
+
+
+def frames(*payloads):
+    texts = (p if isinstance(p, str) else json.dumps(p) for p in payloads)
+    return "".join(f"data: {text}\n\n" for text in texts).encode()
+
+
+def chunk(finish_reason=None, index=0, **delta):
+    choice = {"index": index, "delta": delta, "finish_reason": finish_reason}
+    return {"id": "c1", "model": "m", "choices": [choice]}
+
+
+def call(index=None, id=None, name=None, arguments=None):
+    function = {"name": name, "arguments": arguments}
+    return chunk(tool_calls=[{"index": index, "id": id, "function": function}])
+
+
+def decode(chunks, **options):
+    decoder, events = LlmDecoder(**options), []
+    for piece in [chunks] if isinstance(chunks, bytes) else chunks:
+        decoder.feed(piece)
+        events += decoder
+    decoder.close()
+    events += decoder
+    assert_legal(events)
+    return events
+
+
+def reply_to(*payloads, **options):
+    return Reply.from_events(decode(frames(*payloads), **options))
+
+
+def assert_legal(events):
+    *content, last = events
+    assert isinstance(last, Done | Error)
+    if content or isinstance(last, Done):
+        assert isinstance(content.pop(0), StreamStart)
+    started = {}
+    for event in content:
+        assert not isinstance(event, StreamStart | Done | Error)
+        if isinstance(event, ContentDelta | ReasoningDelta | RefusalDelta):
+            assert isinstance(event.text, str) and event.text
+        elif isinstance(event, ToolCallStart):
+            assert event.index == started.get(event.choice, 0) and event.name
+            started[event.choice] = event.index + 1
+        elif isinstance(event, ToolCallDelta):
+            assert event.index < started.get(event.choice, 0) and event.arguments
+    for event in events:
+        event_to_json(event)  # refuses text that is not encodable
+
+
+def assert_expected(events, expect):
+    """Compare with the `expect` of a quirk or a recording."""
+    reply = Reply.from_events(events)
+    found = {
+        "text": reply.text,
+        "reasoning": reply.reasoning,
+        "refusal": reply.refusal,
+        "tool_calls": [describe_call(tool_call) for tool_call in reply.tool_calls],
+        "error": reply.error and reply.error.kind,
+        "finish_reason": None if reply.error else events[-1].raw_finish_reason,
+        "input_tokens": reply.usage and reply.usage.input_tokens,
+        "output_tokens": reply.usage and reply.usage.output_tokens,
+    }
+    assert {key: found[key] for key in expect} == expect
+
+
+def describe_call(tool_call):
+    try:
+        arguments = {"arguments": tool_call.json()}
+    except ValueError:
+        arguments = {"arguments_raw": tool_call.arguments}
+    return {"id": tool_call.id, "name": tool_call.name, **arguments}

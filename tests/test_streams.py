@@ -1,0 +1,42 @@
+"""The cases from bug reports, and the recordings of real providers."""
+
+import json
+
+import pytest
+from helpers import assert_expected, cases, chunkings, decode, pieces, random_pieces, recordings
+
+from sse_core import SseParser
+from sse_core.llm import LlmDecoder, sse_event_stream_from_buffer
+
+QUIRKS = [case for case in cases("quirks") if case["dialect"] == "openai-chat"]
+
+
+@pytest.mark.parametrize("case", QUIRKS, ids=lambda case: case["name"])
+def test_quirk(case):
+    body = case["body"].encode()
+    events = sse_event_stream_from_buffer(body)
+    assert_expected(events, case["expect"])
+    assert decode(body, dialect=case["dialect"]) == events
+    for chunks in chunkings(body):
+        assert decode(chunks) == events
+
+
+@pytest.mark.parametrize("path", recordings("openai-chat"))
+def test_recording(path):
+    body = path.read_bytes()
+    events = sse_event_stream_from_buffer(body)
+    assert_expected(events, json.loads(path.with_suffix(".json").read_bytes())["expect"])
+    assert decode(body, dialect=path.parent.name) == events
+    assert decode(random_pieces(body, seed=1)) == events
+    assert decode(body.splitlines(keepends=True)) == events
+    assert decode(pieces(body, 1 if len(body) < 10_000 else 1000)) == events
+
+
+def test_an_sdk_can_feed_its_own_messages():
+    body = QUIRKS[0]["body"].encode()
+    parser, decoder = SseParser(), LlmDecoder()
+    parser.feed(body)
+    for message in parser:
+        decoder.feed_message(message.data, message.event)
+    assert decoder.finished
+    assert list(decoder) == decode(body)
