@@ -80,12 +80,13 @@ class LlmDecoder:
         self._foreign = ""  # the start of the first payload that no dialect recognised
         self._skipped = 0
         self._cut = False  # the stream ended inside a payload
+        self._stopped = False  # a failure around the bytes stands in for the terminal event
         self._too_large: MessageTooLargeError | None = None
 
     @property
     def finished(self) -> bool:
         """True once the terminal event is decoded. Further bytes are ignored."""
-        return self._out.finished and self._too_large is None
+        return self._out.finished and not self._stopped
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> None:
         """Take the next bytes, cut anywhere."""
@@ -135,6 +136,7 @@ class LlmDecoder:
             # Every stage lets go of what it holds when a terminal event passes.
             self._dialect.fail(Error("transport", ""))
             self._out.events.pop()
+            self._stopped = True
 
     def _read_items(self) -> None:
         try:

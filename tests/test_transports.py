@@ -1,0 +1,202 @@
+"""One suite for every adapter, on real loopback sockets."""
+
+import threading
+
+import pytest
+from clients import URLLIB, drain, happened
+from helpers import DONE, call, chunk, decode, frames, random_pieces
+from server import PATIENCE
+
+from sse_core import (
+    EmptyReplyError,
+    HttpStatusError,
+    MessageTooLargeError,
+    NotEventStreamError,
+    ReplyError,
+    SseMessage,
+    StreamTimeoutError,
+    TransportError,
+)
+from sse_core.llm import ContentDelta, Done, Error, ToolCall
+
+FIRST = frames(chunk(role="assistant", content="café "))
+REST = frames(chunk(content="☕"), chunk(index=1, content="other"), chunk("stop")) + DONE
+PAGE = b"<html>\n<body>Please sign in</body>\n</html>"
+
+
+@pytest.mark.parametrize("framing", ["chunked", "close"])
+async def test_the_same_events_everywhere(client, server, framing):
+    long_line = chunk(reasoning="é" * 300_000)
+    body = FIRST + frames(long_line, call(0, "a", "f", "{}")) + REST
+
+    @server
+    def url(exchange):
+        exchange.start(framing=framing)
+        for piece in (*random_pieces(body[:300], 1), body[300:]):
+            exchange.send(piece)
+        exchange.end()
+
+    async with await client.events(url) as stream:
+        assert await drain(stream) == decode(body)
+        assert await drain(stream) == []
+    assert stream.reply.text == "café ☕"
+
+
+@pytest.mark.parametrize("framing", ["chunked", "close", "gzip", len(FIRST + REST)])
+async def test_a_word_is_delivered_before_the_next_is_sent(client, server, framing):
+    if (client, framing) == (URLLIB, "gzip"):
+        pytest.skip("urllib neither asks for compression nor undoes it")
+    delivered = threading.Event()
+
+    @server
+    def url(exchange):
+        exchange.start(framing=framing)
+        exchange.send(FIRST)
+        assert delivered.wait(PATIENCE)
+        exchange.send(REST)
+        exchange.end()
+
+    async with await client.events(url) as stream:
+        words = stream.text()
+        assert await anext(words) == "café "
+        delivered.set()
+        assert await drain(words) == ["☕"]
+
+
+@pytest.mark.parametrize("kind", ["events", "messages"])
+@pytest.mark.parametrize("way", ["__aenter__", "anext", "raise_for_status"])
+async def test_an_http_error_brings_the_providers_message(client, server, kind, way):
+    body = b'{"error": {"message": "Slow down"}}'
+    url = server.responding(body, 429, content_type="application/json", retry_after=3)
+    stream = await getattr(client, kind)(url)
+    with pytest.raises(HttpStatusError, match=r"429.*Slow down") as caught:
+        await getattr(stream, way)()
+    error = caught.value
+    assert (error.status, error.body, error.headers["Retry-After"]) == (429, body, "3")
+
+
+async def test_an_html_page(client, server):
+    url = server.responding(PAGE, content_type="text/html")
+    (error,) = await drain(await client.events(url))
+    assert error.kind == "malformed" and "Please sign in" in error.message
+    with pytest.raises(NotEventStreamError, match="text/html"):
+        await (await client.messages(url)).__aenter__()
+    assert await drain(await client.messages(url, check_content_type=False)) == []
+
+
+@pytest.mark.parametrize("declared", [None, "Text/Event-Stream; charset=latin-1"])
+async def test_messages(client, server, declared):
+    url = server.responding("id: 1\nevent: t\ndata: é\n\ndata: cut".encode(), content_type=declared)
+    async with await client.messages(url) as messages:
+        assert await drain(messages) == [SseMessage("é", "t", "1")]
+
+
+async def test_the_bytes_decide_whatever_the_content_type(client, server):
+    url = server.responding(FIRST + REST, content_type="application/json")
+    assert (await (await client.events(url)).collect()).text == "café ☕"
+
+
+async def test_a_reply_that_stops_early(client, server):
+    url = server.responding(FIRST)
+    *_, text, error = await drain(await client.events(url))
+    assert text == ContentDelta("café ") and error.kind == "truncated"
+    words = []
+    with pytest.raises(ReplyError, match="truncated"):
+        await drain((await client.events(url)).text(), words)
+    assert words == ["café "]
+    with pytest.raises(ReplyError) as caught:
+        await (await client.events(url)).collect()
+    assert caught.value.reply.text == "café "
+    assert await drain((await client.events(url, allow_unfinished=True)).text()) == ["café "]
+
+
+@pytest.mark.parametrize("framing", ["chunked", 10_000])
+@pytest.mark.parametrize("ending", [b"", frames(chunk("stop"))], ids=["early", "after the reason"])
+async def test_a_cut_connection_fails_after_all_that_arrived(client, server, framing, ending):
+    @server
+    def url(exchange):
+        exchange.start(framing=framing)
+        exchange.send(FIRST + frames(call(0, "a", "f")) + ending)
+
+    stream, events = await client.events(url), []
+    for _ in range(2):
+        with pytest.raises(TransportError) as caught:
+            await drain(stream, events)
+    assert not any(isinstance(event, Done | Error) for event in events)
+    assert caught.value.__cause__ is not None
+    reply = caught.value.reply
+    assert (reply.text, reply.tool_calls) == ("café ", [ToolCall("a", "f")])
+
+
+@pytest.mark.parametrize(("ending", "kind"), [(DONE[:-2], Done), (b'{"error": "no"}', Error)])
+async def test_a_cut_after_the_last_word_is_no_second_ending(client, server, ending, kind):
+    @server
+    def url(exchange):
+        exchange.start()
+        exchange.send(FIRST + ending)
+
+    assert isinstance((await drain(await client.events(url)))[-1], kind)
+
+
+async def test_the_clients_own_timeout(client, server):
+    @server
+    def url(exchange):
+        exchange.start()
+        exchange.send(FIRST)
+        exchange.stall()
+
+    with pytest.raises(StreamTimeoutError) as caught:
+        await (await client.events(url, timeout=0.3)).collect()
+    assert caught.value.reply.text == "café "
+
+
+async def test_an_empty_reply_is_no_answer(client, server):
+    url = server.responding(frames(chunk("stop", refusal="I won't")))
+    with pytest.raises(EmptyReplyError, match="I won't"):
+        await drain((await client.events(url)).text())
+    assert (await (await client.events(url)).collect()).refusal == "I won't"
+    url = server.responding(frames(call(0, "a", "f")) + DONE)
+    assert await drain((await client.events(url)).text()) == []
+
+
+@pytest.mark.parametrize("how", ["break", "exception", "close"])
+async def test_leaving_early_closes_the_connection(client, server, how):
+    @server
+    def url(exchange):
+        exchange.start()
+        exchange.send(FIRST + FIRST)
+        exchange.stall()
+
+    stream = await client.events(url)
+    if how == "close":
+        await stream.anext()
+        await stream.aclose()
+        await stream.aclose()
+    else:
+        try:
+            async with stream:
+                async for _ in stream.text():
+                    if how == "break":
+                        break
+                    raise KeyError
+        except KeyError:
+            assert how == "exception"
+    assert await happened(server.hung_up)
+    with pytest.raises(TransportError, match="closed before the end"):
+        await stream.collect()
+
+
+@pytest.mark.parametrize("kind", ["events", "messages"])
+async def test_an_endless_line_is_refused_and_closed(client, server, kind):
+    @server
+    def url(exchange):
+        exchange.start()
+        exchange.send(FIRST + b"data: ")
+        for _ in range(10_000):
+            exchange.send(b"x" * 10_000)
+
+    items = []
+    with pytest.raises(MessageTooLargeError, match="max_message_size"):
+        await drain(await getattr(client, kind)(url, max_message_size=1000), items)
+    assert len(items) == (2 if kind == "events" else 1)
+    assert await happened(server.hung_up)

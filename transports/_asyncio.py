@@ -1,0 +1,33 @@
+"""The async driver's runtime on plain asyncio."""
+
+import asyncio
+import sys
+
+from ._runtime import Job
+
+if sys.version_info >= (3, 11):
+    from asyncio import timeout
+else:
+    from async_timeout import timeout
+
+
+class AsyncioRuntime:
+    """asyncio cancels once, at the next real wait, so there is nothing to poll or to shield."""
+
+    def __init__(self) -> None:
+        self.raise_if_cancelled: Job = _nothing
+
+    async def within(self, seconds: float, job: Job) -> bool:
+        try:
+            async with timeout(seconds):
+                await job()
+        except asyncio.TimeoutError:  # ours: the driver's jobs catch the client's
+            return False
+        return True
+
+    async def shielded(self, job: Job) -> None:
+        await job()
+
+
+async def _nothing() -> None:
+    pass

@@ -1,0 +1,74 @@
+"""The adapter for iterables of bytes and binary files."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from ._iterables import IterableBody
+from ._reader import EventOptions, MessageOptions
+from ._source import READ_SIZE, Body, ByteSource, Head, client_of, is_byte_source, wrong_source
+from ._sync import LlmEventStream, SseMessageStream
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class _BinaryFile(Protocol):
+    def read(self, size: int, /) -> bytes | None: ...
+
+
+def sse_messages(
+    source: Iterable[bytes] | _BinaryFile | ByteSource, **options: Unpack[MessageOptions]
+) -> SseMessageStream:
+    """Read SSE messages from an iterable of bytes or a binary file, and close it afterwards.
+
+    Takes the options of `SseParser`, `check_content_type` and `idle_timeout`.
+    """
+    return SseMessageStream(_byte_source(source), **options)
+
+
+def sse_event_stream(
+    source: Iterable[bytes] | _BinaryFile | ByteSource, **options: Unpack[EventOptions]
+) -> LlmEventStream:
+    """Read an LLM reply from an iterable of bytes or a binary file, and close it afterwards.
+
+    Takes the options of `LlmDecoder`, and `idle_timeout`.
+    """
+    return LlmEventStream(_byte_source(source), **options)
+
+
+def _byte_source(source: object) -> ByteSource:
+    if is_byte_source(source):
+        return cast(ByteSource, source)
+    if isinstance(source, io.TextIOBase):
+        raise TypeError("sse_core.transports reads bytes: open the file in binary mode, 'rb'")
+    if not client_of(source) and not isinstance(source, str | bytes | bytearray | memoryview):
+        if hasattr(source, "read") and not hasattr(source, "__aiter__"):
+            return _FileBody(source)
+        if isinstance(source, Iterable):
+            return IterableBody(source)
+    raise wrong_source(source, "sse_core.transports")
+
+
+class _FileBody(Body):
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        # A buffered read(n) waits for all n bytes, and so would hold tokens back.
+        prompt = ("read",) if isinstance(file, io.RawIOBase) else ("read1", "readline", "read")
+        method = next(getattr(file, name) for name in prompt if hasattr(file, name))
+        self._read = partial(method, READ_SIZE)
+        if isinstance(getattr(file, "status", None), int) and hasattr(file, "headers"):
+            self.head = Head(file.status, file.headers)  # urllib's and urllib3's responses
+
+    def read_chunk(self) -> bytes:
+        chunk: bytes = self._read()
+        if not chunk and self.head and (missing := getattr(self._file, "length", None)):
+            # http.client takes a close before Content-Length is reached for the clean end.
+            raise ConnectionError(f"the connection closed {missing} bytes before the body's end")
+        return chunk
+
+    def close(self) -> None:
+        self._file.close()

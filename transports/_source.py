@@ -1,0 +1,88 @@
+"""What the drivers read from."""
+
+from collections.abc import AsyncIterable, Iterable, Mapping
+from typing import NamedTuple, Protocol, runtime_checkable
+
+READ_SIZE = 2**16
+
+
+@runtime_checkable
+class ByteSource(Protocol):
+    """Bytes from any blocking client. Every sync adapter accepts one."""
+
+    def read_chunk(self) -> bytes:
+        """Return the next bytes as soon as there are any, or b"" at the clean end.
+
+        An exception reaches the reader as the `__cause__` of a `TransportError`.
+        """
+
+    def close(self) -> None:
+        """Let go of the connection. Called once."""
+
+
+@runtime_checkable
+class AsyncByteSource(Protocol):
+    """Bytes from any async client. Every async adapter accepts one."""
+
+    async def read_chunk(self) -> bytes:
+        """As `ByteSource.read_chunk`. After a cancelled read, only `aclose` is called."""
+
+    async def aclose(self) -> None:
+        """Let go of the connection. Called once."""
+
+
+class Head(NamedTuple):
+    status: int
+    headers: Mapping[str, str]
+
+
+class Body:
+    """What our own sources can tell a driver beyond the two protocols."""
+
+    head: Head | None = None
+    can_drain = False  # reading to the end frees a pooled connection, and can be cut short
+
+    def interrupt(self) -> None:
+        """From another thread, make a blocked read return, if the client has a way."""
+
+
+def is_byte_source(source: object) -> bool:
+    return isinstance(source, ByteSource) and not isinstance(source, AsyncByteSource)
+
+
+def client_of(source: object) -> str | None:
+    """The client whose response this is, told without importing any."""
+    for cls in type(source).__mro__:
+        if cls.__name__ in ("Response", "ClientResponse"):
+            package = cls.__module__.partition(".")[0]
+            if package in ("requests", "aiohttp", "httpx", "httpx2"):
+                return package.removesuffix("2")
+    return None
+
+
+def wrong_source(source: object, adapter: str) -> TypeError:
+    name = f"{type(source).__module__}.{type(source).__qualname__}".removeprefix("builtins.")
+    return TypeError(f"{adapter} cannot read a {name}: {_advice(source)}")
+
+
+def _advice(source: object) -> str:
+    client = client_of(source)
+    if client == "httpx" and not isinstance(getattr(source, "stream", None), Iterable):
+        return "use sse_core.transports.anyio or sse_core.transports.trio"
+    if client:
+        return f"use sse_core.transports.{client}"
+    if isinstance(source, str | bytes | bytearray | memoryview):
+        return "give sse_core.transports a list of bytes, or use sse_event_stream_from_buffer"
+    if isinstance(source, AsyncIterable | AsyncByteSource):
+        return "use sse_core.transports.anyio or sse_core.transports.trio"
+    if isinstance(source, Iterable | ByteSource) or hasattr(source, "read"):
+        return "use sse_core.transports"
+    if hasattr(source, "__enter__") or hasattr(source, "__aenter__"):
+        return "enter it first, and pass the response that `with` or `async with` gives"
+    return "pass a response, a stream of bytes, a ByteSource or an AsyncByteSource"
+
+
+def missing_library(name: str) -> ModuleNotFoundError:
+    return ModuleNotFoundError(
+        f"sse_core.transports.{name} needs the {name!r} extra: install sse-core[{name}]", name=name
+    )

@@ -1,0 +1,51 @@
+"""The adapter for sync httpx2 and httpx. For an `AsyncClient`, use `.anyio` or `.trio`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+from ._httpx import HttpxBody, Response, is_sync_response
+from ._reader import EventOptions, MessageOptions
+from ._source import ByteSource, is_byte_source, missing_library, wrong_source
+from ._sync import LlmEventStream, SseMessageStream
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+else:
+    try:
+        import httpx2  # noqa: F401
+    except ImportError:
+        try:
+            import httpx  # noqa: F401
+        except ImportError as exc:
+            raise missing_library("httpx") from exc
+
+__all__ = ["sse_event_stream", "sse_messages"]
+
+
+def sse_messages(
+    response: Response | ByteSource, **options: Unpack[MessageOptions]
+) -> SseMessageStream:
+    """Read SSE messages from the response of `client.stream(...)`, and close it afterwards.
+
+    Takes the options of `SseParser`, `check_content_type` and `idle_timeout`.
+    """
+    return SseMessageStream(_byte_source(response), **options)
+
+
+def sse_event_stream(
+    response: Response | ByteSource, **options: Unpack[EventOptions]
+) -> LlmEventStream:
+    """Read an LLM reply from the response of `client.stream(...)`, and close it afterwards.
+
+    Takes the options of `LlmDecoder`, and `idle_timeout`.
+    """
+    return LlmEventStream(_byte_source(response), **options)
+
+
+def _byte_source(response: object) -> ByteSource:
+    if is_sync_response(response):
+        return HttpxBody(response)
+    if is_byte_source(response):
+        return cast(ByteSource, response)
+    raise wrong_source(response, __name__)

@@ -1,0 +1,100 @@
+"""The adapter for requests. Send the request with `stream=True`, or nothing comes until its end."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, cast
+
+from ._iterables import IterableBody
+from ._reader import EventOptions, MessageOptions
+from ._source import (
+    READ_SIZE,
+    Body,
+    ByteSource,
+    Head,
+    is_byte_source,
+    missing_library,
+    wrong_source,
+)
+from ._sync import LlmEventStream, SseMessageStream
+
+try:
+    import requests
+    import urllib3
+except ImportError as exc:
+    raise missing_library("requests") from exc
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["sse_event_stream", "sse_messages"]
+
+
+def sse_messages(
+    response: requests.Response | ByteSource, **options: Unpack[MessageOptions]
+) -> SseMessageStream:
+    """Read SSE messages from the response, and close it afterwards.
+
+    Takes the options of `SseParser`, `check_content_type` and `idle_timeout`.
+    """
+    return SseMessageStream(_byte_source(response), **options)
+
+
+def sse_event_stream(
+    response: requests.Response | ByteSource, **options: Unpack[EventOptions]
+) -> LlmEventStream:
+    """Read an LLM reply from the response, and close it afterwards.
+
+    Takes the options of `LlmDecoder`, and `idle_timeout`.
+    """
+    return LlmEventStream(_byte_source(response), **options)
+
+
+def _byte_source(response: object) -> ByteSource:
+    if isinstance(response, requests.Response):
+        return _LiveBody(response) if _is_live(response.raw) else _StoredBody(response)
+    if is_byte_source(response):
+        return cast(ByteSource, response)
+    raise wrong_source(response, __name__)
+
+
+def _is_live(raw: object) -> bool:
+    """Without `stream=True` the body is already read, and cassettes and fakes have no `read1`."""
+    return (
+        isinstance(raw, urllib3.HTTPResponse)
+        and not raw.closed
+        and hasattr(getattr(raw, "_fp", raw), "read1")
+    )
+
+
+class _LiveBody(Body):
+    def __init__(self, response: requests.Response) -> None:
+        self._response = response
+        self._raw = cast(urllib3.HTTPResponse, response.raw)
+        self.head = Head(response.status_code, response.headers)
+        self.can_drain = hasattr(getattr(self._raw.connection, "sock", None), "shutdown")
+
+    def read_chunk(self) -> bytes:
+        # iter_content and iter_lines hold data back unless the body is chunked.
+        return self._raw.read1(READ_SIZE, decode_content=True) or b""
+
+    def interrupt(self) -> None:
+        if self._raw.connection is not None:  # or it is back in the pool, and not ours
+            with suppress(OSError, RuntimeError, ValueError):
+                self._raw.shutdown()
+
+    def close(self) -> None:
+        self.interrupt()  # close() alone would wait for a read in another thread
+        self._response.close()
+
+
+class _StoredBody(IterableBody):
+    def __init__(self, response: requests.Response) -> None:
+        super().__init__(
+            [response.content] if response.raw is None else response.iter_content(1024)
+        )
+        self._response = response
+        self.head = Head(response.status_code or 200, response.headers)
+
+    def close(self) -> None:
+        self._response.close()
