@@ -5,9 +5,15 @@ import threading
 import anyio
 import clients
 import pytest
+from hypothesis import HealthCheck, settings
 from server import Server
 
 pytest.register_assert_rewrite("helpers")
+
+untimed = settings(deadline=None, suppress_health_check=list(HealthCheck), database=None)
+settings.register_profile("seeded", untimed, derandomize=True, max_examples=150)
+settings.register_profile("fuzz", untimed, derandomize=False, max_examples=2000)
+settings.load_profile("seeded")
 
 
 def pytest_configure(config):

@@ -8,7 +8,7 @@ from helpers import assert_expected, cases, chunkings, decode, pieces, random_pi
 from sse_core import SseParser
 from sse_core.llm import LlmDecoder, sse_event_stream_from_buffer
 
-QUIRKS = [case for case in cases("quirks") if case["dialect"] == "openai-chat"]
+QUIRKS = cases("quirks")
 
 
 @pytest.mark.parametrize("case", QUIRKS, ids=lambda case: case["name"])
@@ -21,7 +21,7 @@ def test_quirk(case):
         assert decode(chunks) == events
 
 
-@pytest.mark.parametrize("path", recordings("openai-chat"))
+@pytest.mark.parametrize("path", recordings())
 def test_recording(path):
     body = path.read_bytes()
     events = sse_event_stream_from_buffer(body)

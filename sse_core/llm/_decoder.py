@@ -210,8 +210,8 @@ class LlmDecoder:
         self._stray.end_run()
         if self._decode is None:
             self._choose_dialect(payload, data, event)
-        known = self._dialect.read(conform(self._dialect.payload_type, payload), event)
-        if not known or payload.get("error") or event == "error":
+        typed = conform(self._dialect.payload_type, payload)
+        if not self._dialect.read(typed, event) or typed.error or event == "error":
             self._check_for_error(payload, event)
 
     def _choose_dialect(self, payload: JsonObject, data: str, event: str | None) -> None:

@@ -125,9 +125,9 @@ class _Pieces(list[str]):
     """A string that is still growing, since `+=` on a dict's value takes quadratic time."""
 
 
-def extend_text(target: JsonObject, key: str, text: str) -> None:
+def extend_text(target: Any, key: str | int, text: str) -> None:
     """Append to the string at `target[key]`. Only `settled(target)` is JSON again."""
-    pieces = target.get(key)
+    pieces = target.get(key) if isinstance(target, dict) else target[key]
     if not isinstance(pieces, _Pieces):
         pieces = target[key] = _Pieces([pieces] if isinstance(pieces, str) else [])
     pieces.append(text)

@@ -4,7 +4,7 @@ from typing import Any
 
 from .._text import excerpt
 from ._events import Error
-from ._json import JsonObject, as_objects, dump, has_content, load
+from ._json import JsonObject, as_objects, as_text, dump, has_content, load
 
 _MESSAGE_FIELDS = ("message", "detail", "msg", "status_msg", "errors")
 _CODE_FIELDS = ("code", "type", "status_code", "statusCode", "status", "error_type")
@@ -12,11 +12,11 @@ _CODE_FIELDS = ("code", "type", "status_code", "statusCode", "status", "error_ty
 
 def find_error(payload: JsonObject, event: str | None = None) -> Error | None:
     """The error that a message's payload reports, if any."""
-    kind = payload.get("type") or payload.get("object") or ""
+    kind = as_text(payload.get("type") or payload.get("object"))
     if (
         has_content(payload.get("error"))
-        or event == "error"
-        or (isinstance(kind, str) and kind.endswith("error"))
+        or "error" in (event, kind.removeprefix("response."))
+        or (kind.endswith("_error") and "message" in payload)
         or (not kind and _is_untagged_error(payload))
     ):
         return provider_error(payload)

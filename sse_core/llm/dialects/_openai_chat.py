@@ -257,7 +257,8 @@ class _Turn:
         kind = "custom" if fragment.custom and not fragment.function else "function"
         kept = self._calls.setdefault(call, {"type": kind, kind: {}})
         kind = kept["type"]
-        extend_text(kept[kind], "input" if kind == "custom" else "arguments", arguments)
+        if arguments:
+            extend_text(kept[kind], "input" if kind == "custom" else "arguments", arguments)
         if fragment.extra_content:
             kept["extra_content"] = fragment.extra_content
 
@@ -265,7 +266,10 @@ class _Turn:
         calls = []
         for call in sorted((call for call in self._calls if call.name), key=lambda c: c.index or 0):
             kept = self._calls[call]
-            kept[kept["type"]]["name"] = call.name
+            kind = kept["type"]
+            # llama.cpp, for one, refuses a request in which "arguments" is empty.
+            none = {"input": ""} if kind == "custom" else {"arguments": "{}"}
+            kept[kind] = {"name": call.name, **none, **kept[kind]}
             calls.append({"id": call.id, **kept} if call.id else kept)
         message = {"role": "assistant", "content": self._content(bool(calls)), **self._fields}
         if self._legacy_call and len(calls) == 1 and "id" not in calls[0]:

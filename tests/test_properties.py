@@ -1,0 +1,187 @@
+"""Seeded and quick here. `make fuzz` runs the same properties at random for ten minutes."""
+
+import copy
+import itertools
+import json
+import re
+
+import pytest
+import reference
+from helpers import cases, decode, frames
+from hypothesis import given
+from hypothesis import strategies as st
+from wire import SAMPLE, WRITERS, Script, sample
+
+from sse_core import MessageTooLargeError, SseMessage, SseParser, encode_message
+from sse_core.llm import Done, LlmDecoder, Reply, event_from_json, event_to_json, parse_chat_chunk
+
+TOKENS = [
+    *(b"data: a\n\n", b"event: e\ndata: b\n\n", b"data: c\r\n\r\n", b"id: 1\ndata: d\n\n"),
+    *(b"data", b"data: ", b"event: ", b"id: ", b"retry: ", b"error:", b":", b" ", b"7", b"\0"),
+    *(b"\n", b"\n\n", b"\r", b"\r\n", b"\xef\xbb\xbf", "é🌊\u2028".encode(), b"\xf0\x9f"),
+    *(b"{", b"}", b"[DONE]", b'data: {"choices":[{"delta":{"content":"a"}}]}\n\n'),
+]
+sse_bytes = st.lists(st.sampled_from(TOKENS) | st.binary(max_size=3), max_size=30).map(b"".join)
+
+
+@st.composite
+def cut(draw, whole):
+    """At random places, and half of the time after each blank line, where the shortcuts apply."""
+    places = draw(st.sets(st.integers(0, len(whole)), max_size=8))
+    if isinstance(whole, bytes) and draw(st.booleans()):
+        places |= {end.end() for end in re.finditer(rb"\n\r?\n", whole)}
+    edges = [0, *sorted(places), len(whole)]
+    return [whole[start:end] for start, end in itertools.pairwise(edges)]
+
+
+def parse(chunks, **options):
+    parser, items = SseParser(**options), []
+    try:
+        for chunk in chunks:
+            parser.feed(chunk)
+            items += parser.items()
+    except MessageTooLargeError:
+        items.append("too large")
+    return items, parser.last_event_id, parser.retry
+
+
+@given(sse_bytes.flatmap(cut), st.booleans())
+def test_any_bytes_parse_as_the_reference_does(chunks, per_line):
+    assert parse(chunks, per_line=per_line) == reference.parse(b"".join(chunks), per_line)
+
+
+@given(sse_bytes.flatmap(cut), st.integers(1, 40))
+def test_the_limit_does_not_depend_on_the_chunking(chunks, limit):
+    bytewise = [bytes([byte]) for byte in b"".join(chunks)]
+    assert parse(chunks, max_message_size=limit) == parse(bytewise, max_message_size=limit)
+
+
+one_line = st.text(st.characters(codec="utf-8", exclude_characters="\r\n\0"))
+
+
+@given(st.lists(st.tuples(st.text(), one_line.filter(bool), one_line), max_size=4))
+def test_encoding_then_parsing_is_the_identity(fields):
+    chunks = [encode_message(data, event=event, id=id) for data, event, id in fields]
+    expected = [SseMessage(re.sub("\r\n?", "\n", data), event, id) for data, event, id in fields]
+    assert parse(chunks)[0] == expected
+
+
+@given(sse_bytes.flatmap(cut))
+def test_any_bytes_decode_legally_whatever_the_chunking(chunks):
+    assert decode(chunks) == decode([bytes([byte]) for byte in b"".join(chunks)])
+
+
+def json_values(keys, text):
+    leaves = st.none() | st.booleans() | st.integers(-2, 2) | st.floats(allow_nan=False) | text
+    return st.recursive(
+        leaves,
+        lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=3),
+        max_leaves=5,
+    )
+
+
+@st.composite
+def scripts(draw):
+    def pieces(text):
+        return [piece for piece in draw(cut(text)) if piece]
+
+    arguments = st.dictionaries(st.text(max_size=3), st.integers() | st.text(), max_size=3)
+    calls = [
+        (f"id{n}", draw(st.sampled_from("fg")), pieces(json.dumps(draw(arguments))))
+        for n in range(draw(st.integers(0, 3)))
+    ]
+    return Script(pieces(draw(st.text())), pieces(draw(st.text())), calls)
+
+
+@pytest.mark.parametrize("dialect", WRITERS)
+@given(scripts(), st.data())
+def test_a_reply_survives_every_wire_format(dialect, script, data):
+    reply = Reply.from_events(decode(data.draw(cut(frames(*WRITERS[dialect](script))))))
+    assert (reply.reasoning, reply.text) == ("".join(script.reasoning), "".join(script.text))
+    calls = [(id, name, json.loads("".join(pieces))) for id, name, pieces in script.calls]
+    assert [(call.id, call.name, call.json()) for call in reply.tool_calls] == calls
+    assert reply.finish_reason == ("tool_calls" if calls else "stop")
+    usage = reply.usage
+    assert (reply.id, reply.model, usage.input_tokens, usage.output_tokens) == ("c1", "m", 3, 4)
+
+
+@pytest.mark.parametrize("dialect", WRITERS)
+def test_a_cut_at_any_byte_is_a_failure_or_the_whole_reply(dialect):
+    body = sample(dialect)
+    whole = Reply.from_events(decode(body))
+    for end in range(len(body)):
+        events = decode(body[:end])
+        reply = Reply.from_events(events)
+        assert whole.text.startswith(reply.text) and whole.reasoning.startswith(reply.reasoning)
+        if isinstance(events[-1], Done):
+            assert (reply.text, reply.tool_calls) == (whole.text, whole.tool_calls)
+        else:
+            assert reply.error.kind == "truncated"
+
+
+def payloads_of(case):
+    found = re.findall(r"^data: (\{.*\})$", case["body"], re.MULTILINE)
+    return [
+        json.loads(text)
+        for text in found
+        if text.count("{") == text.count("}") and "\r" not in text
+    ]
+
+
+STREAMS = [list(writer(SAMPLE)) for writer in WRITERS.values()] * 10
+STREAMS += filter(None, map(payloads_of, cases("quirks")))
+# Every word of the formats, so that damage also lands on the fields that the samples lack.
+WORDS = """annotations audio citations citations_delta content custom data delta encrypted_content
+    error extra_content functionCall function_call id index input jsonPath logprobs message name
+    partialArgs partial_json reasoning reasoning_details refusal server_tool_use signature
+    stringValue summary text thinking thoughtSignature type usage willContinue $.a[0] <think>"""
+words = st.sampled_from([*WORDS.split(), "", "\ud83c", "\udf0a"])
+
+
+def places_in(value):
+    for key in list(value) if isinstance(value, dict) else range(len(value)):
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from places_in(value[key])
+
+
+@st.composite
+def damaged_streams(draw):
+    payloads = copy.deepcopy(draw(st.sampled_from(STREAMS)))
+    for _ in range(draw(st.integers(1, 6))):
+        places = list(places_in(payloads))
+        if not places:
+            break
+        parent, key = places[draw(st.integers(0, len(places) - 1))]
+        match draw(st.sampled_from(["delete", "retype", "repeat", "add"])):
+            case "delete":
+                del parent[key]
+            case "repeat" if isinstance(parent, list):
+                parent.insert(draw(st.integers(0, len(parent))), copy.deepcopy(parent[key]))
+            case "add" if isinstance(parent, dict):
+                parent[draw(words)] = draw(json_values(words, words))
+            case _:
+                parent[key] = draw(json_values(words, words))
+    return [payload if payload == "[DONE]" else json.dumps(payload) for payload in payloads]
+
+
+flags = st.fixed_dictionaries(
+    dict.fromkeys(["strict", "allow_unfinished", "think_tags", "keep_output"], st.booleans())
+)
+
+
+@given(damaged_streams(), flags)
+def test_damaged_streams_give_a_legal_sequence(texts, options):
+    events = decode([frames(text) for text in texts], **options)
+    for event in (*events, *(event for text in texts for event in parse_chat_chunk(text))):
+        assert type(event_from_json(event_to_json(event))) is type(event)
+
+
+@given(damaged_streams(), flags)
+def test_the_shortcuts_agree_with_the_general_path(texts, options):
+    general = LlmDecoder(**options)
+    for text in texts:
+        if not general.finished:
+            general._read_carefully(text, None)
+    general.close()
+    assert decode([frames(text) for text in texts], **options) == list(general)
