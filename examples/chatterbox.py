@@ -11,13 +11,11 @@ import json
 import os
 import sys
 import tempfile
-import urllib.error
-import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
 import standin
-from common import say
+from common import post, say, server_arguments
 from sse_core.transports import sse_event_stream
 
 from sse_core import SseError
@@ -53,22 +51,6 @@ def save_history(history: list[Message]) -> None:
         os.replace(temporary, target)
     finally:
         Path(temporary).unlink(missing_ok=True)
-
-
-def post(
-    base_url: str, key: str, body: object
-) -> http.client.HTTPResponse | urllib.error.HTTPError:
-    headers = {"Content-Type": "application/json", "User-Agent": "chatterbox"}
-    request = urllib.request.Request(
-        f"{base_url}/chat/completions", json.dumps(body).encode(), headers
-    )
-    if key:
-        request.add_unredirected_header("Authorization", f"Bearer {key}")
-    try:
-        response: http.client.HTTPResponse = urllib.request.urlopen(request, timeout=120)
-    except urllib.error.HTTPError as refusal:
-        return refusal  # a response too: the stream turns it into HttpStatusError
-    return response
 
 
 def stream_answer(base_url: str, key: str, model: str, messages: list[Message]) -> str | None:
@@ -109,23 +91,8 @@ def chat(base_url: str, key: str, model: str, history: list[Message]) -> None:
             history += [question, {"role": "assistant", "content": answer}]
 
 
-def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--base-url", help="such as https://api.openai.com/v1")
-    parser.add_argument("--model", default="standin", help="the model's name (default: standin)")
-    args = parser.parse_args()
-    if args.base_url and not args.base_url.startswith(("http://", "https://")):
-        parser.error("--base-url must start with http:// or https://")
-    args.key = os.environ.get("OPENAI_API_KEY", "").strip() if args.base_url else ""
-    if not (args.key.isascii() and args.key.isprintable()):
-        parser.error("OPENAI_API_KEY has a character that cannot be sent in a header")
-    return args
-
-
 def main() -> None:
-    args = arguments()
-    if not args.base_url:
-        os.environ["no_proxy"] = "127.0.0.1"  # a proxy could not reach the stand-in
+    args = server_arguments(argparse.ArgumentParser(description=__doc__))
     for console in (sys.stdin, sys.stdout):
         if isinstance(console, io.TextIOWrapper):
             console.reconfigure(errors="replace")

@@ -1,6 +1,12 @@
-"""What the examples share: a request, and printing a model's words safely."""
+"""What the examples share: options, sending a request, and printing a model's words safely."""
 
+import argparse
+import http.client
+import json
+import os
 import re
+import urllib.error
+import urllib.request
 
 from sse_core.llm import (
     ContentDelta,
@@ -17,6 +23,37 @@ REQUEST = {
     "messages": [{"role": "user", "content": "café ☕ naïve"}],
     "stream": True,
 }
+
+
+def server_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Parse the command line, with --base-url and --model added and the key as `.key`."""
+    parser.add_argument(
+        "--base-url", help="such as https://api.openai.com/v1 (default: a stand-in)"
+    )
+    parser.add_argument("--model", default="standin", help="the model's name (default: standin)")
+    args = parser.parse_args()
+    if args.base_url and not args.base_url.startswith(("http://", "https://")):
+        parser.error("--base-url must start with http:// or https://")
+    args.key = os.environ.get("OPENAI_API_KEY", "").strip() if args.base_url else ""
+    if not (args.key.isascii() and args.key.isprintable()):
+        parser.error("OPENAI_API_KEY has a character that cannot be sent in a header")
+    return args
+
+
+def post(
+    base_url: str, key: str, body: object
+) -> http.client.HTTPResponse | urllib.error.HTTPError:
+    headers = {"Content-Type": "application/json", "User-Agent": "sse-core-example"}
+    request = urllib.request.Request(
+        f"{base_url}/chat/completions", json.dumps(body).encode(), headers
+    )
+    if key:
+        request.add_unredirected_header("Authorization", f"Bearer {key}")
+    try:
+        response: http.client.HTTPResponse = urllib.request.urlopen(request, timeout=120)
+    except urllib.error.HTTPError as refusal:
+        return refusal  # a response too: the stream turns it into HttpStatusError
+    return response
 
 
 def say(text: str, end: str = "\n") -> None:

@@ -14,6 +14,7 @@ A request that offers "tools" gets reasoning and a call too, until it brings the
 
 import argparse
 import json
+import os
 import re
 import threading
 import time
@@ -134,6 +135,7 @@ def serve(base_url: str | None = None, delay: float = 0.03) -> Iterator[str]:
     if base_url:
         yield base_url.rstrip("/")
         return
+    os.environ["no_proxy"] = "127.0.0.1"  # a proxy could not reach it
     with Server(0, delay) as server:
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

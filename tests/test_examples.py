@@ -84,3 +84,9 @@ def test_chatterbox_with_a_server_that_cuts_and_one_that_just_closes(tmp_path, s
     last = server.exchanges[-1]
     assert last.headers["Authorization"] == "Bearer key"
     assert json.loads(last.body) == {"model": "m", "messages": saved(tmp_path)[:1], "stream": True}
+
+
+def test_the_tool_loop_sends_the_turn_and_the_result_back():
+    done = run("tool_loop")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert 'I got 3 messages. The last: {"city": "São Paulo", "sky"' in done.stdout
