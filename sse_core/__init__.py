@@ -18,6 +18,7 @@ from ._errors import (
 )
 from ._messages import Comment, SseMessage, UnknownLine
 from ._parser import SseParser
+from ._retry import RetryPolicy
 
 __all__ = [
     "Comment",
@@ -26,6 +27,7 @@ __all__ = [
     "MessageTooLargeError",
     "NotEventStreamError",
     "ReplyError",
+    "RetryPolicy",
     "SseError",
     "SseMessage",
     "SseParser",

@@ -144,9 +144,13 @@ class Aiohttp(Client):
         self.session = aiohttp.ClientSession()
 
     async def get(self, url, timeout):
-        return await self.session.get(url, timeout=aiohttp.ClientTimeout(sock_read=timeout))
+        self.response = await self.session.get(
+            url, timeout=aiohttp.ClientTimeout(sock_read=timeout)
+        )
+        return self.response
 
     async def close(self):
+        self.response = None
         await self.session.close()
 
 

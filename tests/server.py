@@ -1,5 +1,6 @@
 """A scripted HTTP/1.1 server on a real loopback socket, which can misbehave at any byte."""
 
+import select
 import socket
 import struct
 import threading
@@ -64,6 +65,17 @@ class Exchange:
         """Send nothing more, until the client has gone."""
         self.connection.recv(1)
 
+    def ping(self, seconds=10 * PATIENCE):
+        """Send only keep-alives, until the client has gone or the time is up."""
+        for _ in range(int(seconds / 0.02)):
+            self.send(b": ping\n\n")
+            if select.select([self.connection], [], [], 0.02)[0]:
+                break
+
+    def flood(self):
+        for _ in range(100_000):
+            self.send(b"x" * 10_000)
+
 
 class Server:
     def __init__(self):
@@ -92,6 +104,8 @@ class Server:
         self._acceptor.start()
 
     def refuse_connections(self):
+        if not self._acceptor.is_alive():
+            return
         with suppress(OSError):
             self._listener.shutdown(socket.SHUT_RDWR)
         with suppress(OSError):  # on some systems only a connection wakes accept()
@@ -99,11 +113,14 @@ class Server:
         self._listener.close()
         self._acceptor.join()
 
-    def close(self):
-        self.refuse_connections()
+    def drop_connections(self):
         for connection in self.connections:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
+
+    def close(self):
+        self.refuse_connections()
+        self.drop_connections()
         for thread in self._threads:
             thread.join()
         if self._failures:

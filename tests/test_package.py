@@ -13,18 +13,18 @@ STREAMS = "sse_event_stream sse_messages"
 # Programs depend on these names: add to the lists with care, and never remove one.
 EXPORTS = {
     "sse_core": """Comment EmptyReplyError HttpStatusError MessageTooLargeError NotEventStreamError
-        ReplyError SseError SseMessage SseParser StreamTimeoutError TransportError UnknownLine
-        encode_comment encode_message""",
+        ReplyError RetryPolicy SseError SseMessage SseParser StreamTimeoutError TransportError
+        UnknownLine encode_comment encode_message""",
     "sse_core.llm": """ContentDelta Done Error Extra LlmDecoder ReasoningDelta RefusalDelta Reply
         StreamEvent StreamStart ToolCall ToolCallDelta ToolCallStart Usage event_from_json
         event_to_json parse_chat_chunk sse_event_stream_from_buffer""",
     "sse_core.transports": f"""AsyncByteSource AsyncLlmEventStream AsyncSseMessageStream ByteSource
-        LlmEventStream SseMessageStream {STREAMS}""",
-    "sse_core.transports.requests": STREAMS,
-    "sse_core.transports.httpx": STREAMS,
-    "sse_core.transports.aiohttp": STREAMS,
-    "sse_core.transports.trio": STREAMS,
-    "sse_core.transports.anyio": STREAMS,
+        AsyncSubscription LlmEventStream SseMessageStream Subscription {STREAMS}""",
+    "sse_core.transports.requests": f"{STREAMS} subscribe",
+    "sse_core.transports.httpx": f"{STREAMS} subscribe",
+    "sse_core.transports.aiohttp": f"{STREAMS} subscribe read_ahead",
+    "sse_core.transports.trio": f"{STREAMS} subscribe read_ahead",
+    "sse_core.transports.anyio": f"{STREAMS} subscribe read_ahead",
 }
 ADAPTERS = ["requests", "httpx", "aiohttp", "trio", "anyio"]
 
@@ -59,6 +59,19 @@ def test_a_module_loads_only_its_own_library(module, expected):
 def test_a_missing_library_names_the_extra(name):
     hide = f"import sys; sys.modules['{name}'] = sys.modules['{name}2'] = None"
     assert f"sse-core[{name}]" in python(f"{hide}; import sse_core.transports.{name}").stderr
+
+
+def test_the_framing_layer_can_be_vendored(tmp_path):
+    target = tmp_path / "sdk" / "_sse"
+    shutil.copytree(ROOT / "sse_core", target, ignore=shutil.ignore_patterns("llm", "__main__.py"))
+    code = """if True:
+        from sdk._sse import RetryPolicy, SseParser, encode_message
+        parser = SseParser()
+        parser.feed(encode_message("a", retry=5000))
+        print(parser.next_event(), RetryPolicy(maximum=5).delay(0, parser.retry))
+    """
+    # Without site-packages, neither sse_core nor msgspec can be imported.
+    assert python(code, "-S", cwd=tmp_path).stdout == "a 5.0\n"
 
 
 def test_the_wheel_has_every_module(tmp_path):

@@ -7,15 +7,18 @@ Each client has a module of its own with the same two functions: `.requests`, `.
 from ._async import AsyncLlmEventStream, AsyncSseMessageStream
 from ._plain import sse_event_stream, sse_messages
 from ._source import AsyncByteSource, ByteSource
+from ._subscribe import AsyncSubscription, Subscription
 from ._sync import LlmEventStream, SseMessageStream
 
 __all__ = [
     "AsyncByteSource",
     "AsyncLlmEventStream",
     "AsyncSseMessageStream",
+    "AsyncSubscription",
     "ByteSource",
     "LlmEventStream",
     "SseMessageStream",
+    "Subscription",
     "sse_event_stream",
     "sse_messages",
 ]

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Generic
 from sse_core import SseMessage
 from sse_core.llm import Reply, StreamEvent
 
+from ._failures import transport_error
 from ._reader import (
     DRAIN_SECONDS,
     ERROR_BODY_SECONDS,
@@ -23,7 +24,6 @@ from ._reader import (
     Reader,
     T,
     answer_text,
-    transport_error,
 )
 from ._runtime import Runtime
 from ._source import AsyncByteSource

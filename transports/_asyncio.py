@@ -2,8 +2,10 @@
 
 import asyncio
 import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from ._runtime import Job
+from ._runtime import Job, Semaphore
 
 if sys.version_info >= (3, 11):
     from asyncio import timeout
@@ -27,6 +29,18 @@ class AsyncioRuntime:
 
     async def shielded(self, job: Job) -> None:
         await job()
+
+    def semaphore(self, value: int) -> Semaphore:
+        return asyncio.Semaphore(value)
+
+    @asynccontextmanager
+    async def background(self, job: Job) -> AsyncIterator[None]:
+        task = asyncio.ensure_future(job())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])  # unlike `await task`, raises only our own cancellation
 
 
 async def _nothing() -> None:

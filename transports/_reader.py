@@ -82,7 +82,9 @@ class Reader(Generic[T]):
         self.fail(HttpStatusError(*self.body.head, error_body[:MOST_LEFTOVER_BYTES]))
 
     def time_out(self) -> None:
-        self.fail(idle_error(self.idle_timeout))
+        self.fail(
+            StreamTimeoutError(f"nothing arrived within idle_timeout ({self.idle_timeout} s)")
+        )
 
     def interrupt(self, cause: BaseException) -> None:
         """A read did not return. Some clients would let the next one look like the clean end."""
@@ -121,7 +123,8 @@ class MessageReader(Reader[SseMessage]):
     def _check_content_type(self, declared: str) -> None:
         # A repeated header arrives joined by commas.
         kind = declared.partition(";")[0].partition(",")[0].strip().lower()
-        if kind not in ("", "text/event-stream"):
+        # A prefix passes: http.client takes headers that were cut short for whole ones.
+        if not "text/event-stream".startswith(kind):
             self.refused = True
             self.fail(
                 NotEventStreamError(
@@ -235,25 +238,3 @@ def answer_text(event: StreamEvent) -> str | None:
 def check_idle_timeout(seconds: float | None) -> None:
     if seconds is not None and not seconds > 0:
         raise ValueError(f"idle_timeout must be None or seconds above 0, not {seconds!r}")
-
-
-def idle_error(seconds: float | None) -> StreamTimeoutError:
-    return StreamTimeoutError(f"nothing arrived within idle_timeout ({seconds} s)")
-
-
-def transport_error(exc: Exception) -> SseError:
-    """A client's exception as ours."""
-    if isinstance(exc, SseError):
-        return exc
-    detail = f"{type(exc).__name__}: {excerpt(str(exc), 500)}".removesuffix(": ")
-    if _is_timeout(exc) or _is_timeout(exc.__context__):
-        error: SseError = StreamTimeoutError(f"the client's own timeout ran out ({detail})")
-    else:
-        error = TransportError(f"the connection failed ({detail})")
-    error.__cause__ = exc
-    return error
-
-
-def _is_timeout(exc: BaseException | None) -> bool:
-    # By name: the clients' timeouts share no class, and this covers those plugged in by users.
-    return any("Timeout" in cls.__name__ for cls in type(exc).__mro__)

@@ -1,12 +1,18 @@
 """What the async driver needs from asyncio, trio or anyio."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Protocol
 
-Job = Callable[[], Awaitable[None]]
+Job = Callable[[], Awaitable[object]]
 
 # Closing is shielded from cancellation, so a peer that never answers must not hold it up.
 _CLOSE_SECONDS = 1.0
+
+
+class Semaphore(Protocol):
+    async def acquire(self) -> object: ...
+    def release(self) -> None: ...
 
 
 class Runtime(Protocol):
@@ -19,12 +25,18 @@ class Runtime(Protocol):
     async def shielded(self, job: Job) -> None:
         """Run clean-up, although the task may have been cancelled."""
 
+    def semaphore(self, value: int) -> Semaphore: ...
+
+    def background(self, job: Job) -> AbstractAsyncContextManager[None]:
+        """Run a job that raises nothing beside the block, and end it when the block ends."""
+
 
 class ScopeRuntime:
     """trio or anyio, which spell cancel scopes alike."""
 
-    def __init__(self, library: Any) -> None:
+    def __init__(self, library: Any, open_group: Callable[[], Any]) -> None:
         self._library = library
+        self._open_group = open_group
         self.raise_if_cancelled: Job = library.lowlevel.checkpoint_if_cancelled
 
     async def within(self, seconds: float, job: Job) -> bool:
@@ -36,3 +48,20 @@ class ScopeRuntime:
         with self._library.move_on_after(_CLOSE_SECONDS) as scope:
             scope.shield = True
             await job()
+
+    def semaphore(self, value: int) -> Semaphore:
+        semaphore: Semaphore = self._library.Semaphore(value)
+        return semaphore
+
+    @asynccontextmanager
+    async def background(self, job: Job) -> AsyncIterator[None]:
+        failure = None
+        async with self._open_group() as group:
+            group.start_soon(job)
+            try:
+                yield
+            except BaseException as exc:  # raised outside, or it would become an ExceptionGroup
+                failure = exc
+            group.cancel_scope.cancel()
+        if failure is not None:
+            raise failure

@@ -61,8 +61,15 @@ def client_of(source: object) -> str | None:
 
 
 def wrong_source(source: object, adapter: str) -> TypeError:
-    name = f"{type(source).__module__}.{type(source).__qualname__}".removeprefix("builtins.")
-    return TypeError(f"{adapter} cannot read a {name}: {_advice(source)}")
+    return TypeError(f"{adapter} cannot read a {_type_name(source)}: {_advice(source)}")
+
+
+def wrong_client(client: object, adapter: str, wanted: str) -> TypeError:
+    return TypeError(f"{adapter}.subscribe needs {wanted}, not a {_type_name(client)}")
+
+
+def _type_name(value: object) -> str:
+    return f"{type(value).__module__}.{type(value).__qualname__}".removeprefix("builtins.")
 
 
 def _advice(source: object) -> str:

@@ -6,13 +6,18 @@ Its default `ClientTimeout(total=300)` also ends healthy streams: pass `total=No
 from __future__ import annotations
 
 import asyncio
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
 from sse_core import StreamTimeoutError
 
 from ._async import AsyncLlmEventStream, AsyncSseMessageStream
+from ._read_ahead import T, reading_ahead
 from ._reader import EventOptions, MessageOptions
-from ._source import AsyncByteSource, Body, Head, missing_library, wrong_source
+from ._reconnect import Headers, Reconnection, SubscribeOptions
+from ._source import AsyncByteSource, Body, Head, missing_library, wrong_client, wrong_source
+from ._subscribe import AsyncSubscription
 
 try:
     import aiohttp
@@ -24,7 +29,7 @@ except ImportError as exc:
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["sse_event_stream", "sse_messages"]
+__all__ = ["read_ahead", "sse_event_stream", "sse_messages", "subscribe"]
 
 _RUNTIME = AsyncioRuntime()
 
@@ -47,6 +52,46 @@ def sse_event_stream(
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
     return AsyncLlmEventStream(_byte_source(response), _RUNTIME, **options)
+
+
+def subscribe(
+    client: aiohttp.ClientSession, url: str, **options: Unpack[SubscribeOptions]
+) -> AsyncSubscription:
+    """Follow a feed with an `aiohttp.ClientSession`. `Subscription` lists the options."""
+    if not isinstance(client, aiohttp.ClientSession):
+        raise wrong_client(client, __name__, "an aiohttp.ClientSession")
+    state = Reconnection(**options)
+    given = state.request_options.get("timeout")
+    limits = given or client.timeout
+    timeout = aiohttp.ClientTimeout(
+        total=given.total if given else None,
+        connect=limits.connect,
+        sock_connect=limits.sock_connect,
+        sock_read=state.idle_timeout or limits.sock_read,
+    )
+    fields = state.request_options
+    fields.update(timeout=timeout, raise_for_status=False)
+
+    async def request(headers: Headers) -> AsyncByteSource:
+        return _AiohttpBody(await client.request(state.method, url, headers=headers, **fields))
+
+    return AsyncSubscription(state, request, _is_network_fault, _RUNTIME)
+
+
+def read_ahead(
+    stream: AsyncIterable[T], capacity: int = 16
+) -> AbstractAsyncContextManager[AsyncIterator[T]]:
+    """`async with read_ahead(stream) as items`: a background task reads up to `capacity` ahead.
+
+    A failure comes as itself, after the items before it. Leaving the block closes the stream.
+    """
+    return reading_ahead(stream, capacity, _RUNTIME)
+
+
+def _is_network_fault(exc: Exception) -> bool:
+    # A ClientResponseError here is a head that could not be parsed, such as one that was cut.
+    faults = (aiohttp.ClientConnectionError, aiohttp.ClientResponseError, asyncio.TimeoutError)
+    return isinstance(exc, faults) and not isinstance(exc, aiohttp.TooManyRedirects)
 
 
 def _byte_source(response: object) -> AsyncByteSource:

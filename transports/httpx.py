@@ -5,8 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, cast
 
 from ._httpx import HttpxBody, Response, is_sync_response
+from ._httpx_subscribe import Client, subscription
 from ._reader import EventOptions, MessageOptions
+from ._reconnect import Reconnection, SubscribeOptions
 from ._source import ByteSource, is_byte_source, missing_library, wrong_source
+from ._subscribe import Subscription
 from ._sync import LlmEventStream, SseMessageStream
 
 if TYPE_CHECKING:
@@ -20,7 +23,7 @@ else:
         except ImportError as exc:
             raise missing_library("httpx") from exc
 
-__all__ = ["sse_event_stream", "sse_messages"]
+__all__ = ["sse_event_stream", "sse_messages", "subscribe"]
 
 
 def sse_messages(
@@ -41,6 +44,11 @@ def sse_event_stream(
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
     return LlmEventStream(_byte_source(response), **options)
+
+
+def subscribe(client: Client, url: str, **options: Unpack[SubscribeOptions]) -> Subscription:
+    """Follow a feed with a `Client` of httpx2 or httpx. `Subscription` lists the options."""
+    return subscription(client, url, Reconnection(**options), __name__)
 
 
 def _byte_source(response: object) -> ByteSource:

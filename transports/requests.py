@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from ._iterables import IterableBody
 from ._reader import EventOptions, MessageOptions
+from ._reconnect import Headers, Reconnection, SubscribeOptions, as_bytes_id
 from ._source import (
     READ_SIZE,
     Body,
@@ -14,8 +15,10 @@ from ._source import (
     Head,
     is_byte_source,
     missing_library,
+    wrong_client,
     wrong_source,
 )
+from ._subscribe import Subscription
 from ._sync import LlmEventStream, SseMessageStream
 
 try:
@@ -27,7 +30,9 @@ except ImportError as exc:
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["sse_event_stream", "sse_messages"]
+__all__ = ["sse_event_stream", "sse_messages", "subscribe"]
+
+_CONNECT_SECONDS = 30  # requests itself would wait for ever
 
 
 def sse_messages(
@@ -48,6 +53,32 @@ def sse_event_stream(
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
     return LlmEventStream(_byte_source(response), **options)
+
+
+def subscribe(
+    client: requests.Session, url: str, **options: Unpack[SubscribeOptions]
+) -> Subscription:
+    """Follow a feed with a `requests.Session`. `Subscription` lists the options."""
+    if not isinstance(client, requests.Session):
+        raise wrong_client(client, __name__, "a requests.Session")
+    state = Reconnection(**options)
+    timeout = state.request_options.get("timeout") or (_CONNECT_SECONDS, None)
+    connect, read = timeout if isinstance(timeout, tuple) else (timeout, timeout)
+    fields = state.request_options
+    fields.update(stream=True, timeout=(connect, state.idle_timeout or read))
+
+    def request(headers: Headers) -> ByteSource:
+        return _byte_source(
+            client.request(state.method, url, headers=as_bytes_id(headers), **fields)
+        )
+
+    return Subscription(state, request, _is_network_fault)
+
+
+def _is_network_fault(exc: Exception) -> bool:
+    return isinstance(
+        exc, requests.ConnectionError | requests.Timeout | requests.exceptions.RetryError
+    )
 
 
 def _byte_source(response: object) -> ByteSource:

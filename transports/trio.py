@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
 from ._async import AsyncLlmEventStream, AsyncSseMessageStream
 from ._httpx import Response, async_source
+from ._httpx_subscribe import Client, async_subscription
+from ._read_ahead import T, reading_ahead
 from ._reader import EventOptions, MessageOptions
+from ._reconnect import Reconnection, SubscribeOptions
 from ._runtime import ScopeRuntime
 from ._source import AsyncByteSource, missing_library
+from ._subscribe import AsyncSubscription
 
 try:
     import trio
@@ -19,10 +24,10 @@ except ImportError as exc:
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["sse_event_stream", "sse_messages"]
+__all__ = ["read_ahead", "sse_event_stream", "sse_messages", "subscribe"]
 
 _Source = trio.abc.ReceiveStream | AsyncIterable[bytes] | Response | AsyncByteSource
-_RUNTIME = ScopeRuntime(trio)
+_RUNTIME = ScopeRuntime(trio, trio.open_nursery)
 
 
 def sse_messages(source: _Source, **options: Unpack[MessageOptions]) -> AsyncSseMessageStream:
@@ -39,3 +44,18 @@ def sse_event_stream(source: _Source, **options: Unpack[EventOptions]) -> AsyncL
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
     return AsyncLlmEventStream(async_source(source, _RUNTIME, __name__), _RUNTIME, **options)
+
+
+def subscribe(client: Client, url: str, **options: Unpack[SubscribeOptions]) -> AsyncSubscription:
+    """Follow a feed with an `AsyncClient` of httpx2 or httpx. `Subscription` lists the options."""
+    return async_subscription(client, url, Reconnection(**options), _RUNTIME, __name__)
+
+
+def read_ahead(
+    stream: AsyncIterable[T], capacity: int = 16
+) -> AbstractAsyncContextManager[AsyncIterator[T]]:
+    """`async with read_ahead(stream) as items`: a background task reads up to `capacity` ahead.
+
+    A failure comes as itself, after the items before it. Leaving the block closes the stream.
+    """
+    return reading_ahead(stream, capacity, _RUNTIME)

@@ -1,0 +1,48 @@
+"""How long to wait before reconnecting."""
+
+import math
+import random
+from dataclasses import dataclass
+
+_LEAST_SERVER_RETRY = 0.1  # or `retry: 0` would make a tight loop
+_MOST_RETRY_AFTER = 3600.0
+_JITTER = 1.5
+_MOST_DOUBLINGS = 64  # past any maximum, and short of overflowing a float
+
+
+@dataclass(frozen=True, slots=True)
+class RetryPolicy:
+    """Capped exponential backoff with jitter, in seconds, for `subscribe`.
+
+    The wait starts at `initial` and doubles, up to `maximum`, for each further attempt that brings
+    nothing new. After `attempts` such attempts in a row, the last failure is raised; None means
+    never.
+    """
+
+    initial: float = 1.0
+    maximum: float = 30.0
+    attempts: int | None = None
+
+    def __post_init__(self) -> None:
+        for name, seconds in (("initial", self.initial), ("maximum", self.maximum)):
+            if not 0 <= seconds < math.inf:
+                raise ValueError(f"{name} must be a number of seconds from 0 up, not {seconds!r}")
+        if self.attempts is not None and self.attempts < 1:
+            raise ValueError(f"attempts must be None or at least 1, not {self.attempts!r}")
+
+    def delay(
+        self, waits: int, retry: int | None = None, retry_after: float | None = None
+    ) -> float:
+        """The seconds to wait, when there have been `waits` waits since the last progress.
+
+        `retry` is the stream's own field, in milliseconds. It replaces `initial`, but is held
+        between 0.1 s (or `initial`, if that is less) and `maximum`. `retry_after` is the
+        Retry-After header, in seconds. It is a floor even past `maximum`, up to an hour.
+        """
+        first = self.initial
+        if retry is not None:
+            first = max(min(retry, self.maximum * 1000) / 1000, min(first, _LEAST_SERVER_RETRY))
+        # Jitter goes upwards, so that no client comes back sooner than the server asked.
+        longest = min(first * 2.0 ** min(waits, _MOST_DOUBLINGS) * _JITTER, self.maximum)
+        backoff = random.uniform(max(longest / _JITTER, min(first, longest)), longest)
+        return max(backoff, min(retry_after or 0.0, _MOST_RETRY_AFTER))

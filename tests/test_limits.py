@@ -1,0 +1,58 @@
+"""Memory stays bounded."""
+
+import itertools
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+from sse_core.transports import sse_event_stream, sse_messages
+
+from sse_core import MessageTooLargeError, SseParser
+
+CAPPED = """
+import itertools, resource
+resource.setrlimit(resource.RLIMIT_AS, (2**31, 2**31))
+from sse_core.transports import sse_messages
+list(sse_messages(itertools.chain([{start!r}], itertools.repeat({unit!r} * 1000))))
+"""
+ENDLESS = [(b"data: ", b"x" * 60), (b"", b"data: " + b"x" * 60 + b"\n"), (b":", b"x" * 60)]
+
+
+def peak_memory(action):
+    tracemalloc.start()
+    try:
+        action()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs an address-space limit")
+@pytest.mark.parametrize(("start", "unit"), ENDLESS, ids=["line", "data lines", "comment"])
+def test_endless_input_is_refused_under_two_gibibytes(start, unit):
+    code = CAPPED.format(start=start, unit=unit)
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "MessageTooLargeError" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("unit", [b"xy", b"data:xy\n"])
+def test_tiny_pieces_take_no_more_than_the_limit(unit):
+    def flood():
+        parser = SseParser(max_message_size=100_000)
+        with pytest.raises(MessageTooLargeError):
+            for _ in range(100_000):
+                parser.feed(unit)
+                parser.next_event()
+
+    assert peak_memory(flood) < 130_000
+
+
+@pytest.mark.parametrize("read", [sse_messages, sse_event_stream])
+def test_nothing_grows_with_the_length_of_a_stream(read):
+    noise = b': ping\nid: 1\nstray\n{"stray":\ndata: junk\n\ndata: {"choices": []}\n\n'
+
+    def follow(times):
+        return peak_memory(lambda: all(read(itertools.repeat(noise, times))))
+
+    assert follow(5000) < follow(1000) + 20_000
