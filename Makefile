@@ -1,21 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTHONS ?= python3.10 python3.15
+FUZZ_SECONDS ?= 600
+INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint live bench
+.PHONY: demo test lint live fuzz pythons oldest wasm bench
 
 $(VENV)/.dev: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	$(BIN)/python $(INSTALL) --editable '.[dev]'
 	touch $@
 
 $(VENV)/.demo: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[all]'
+	$(BIN)/python $(INSTALL) --editable '.[all]'
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.dev benchmarks/requirements.txt
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r benchmarks/requirements.txt
+	$(BIN)/python $(INSTALL) -r benchmarks/requirements.txt
 	touch $@
 
 demo: $(VENV)/.demo
@@ -33,6 +36,30 @@ lint: $(VENV)/.dev
 live: $(VENV)/.dev
 	LIVE_URL='$(URL)' LIVE_MODEL='$(MODEL)' LIVE_TOOL_REQUEST='$(TOOL_REQUEST)' \
 		$(BIN)/pytest -v tests/live.py
+
+fuzz: $(VENV)/.dev
+	end=$$(($$(date +%s) + $(FUZZ_SECONDS))); while [ $$(date +%s) -lt $$end ]; do \
+		$(BIN)/pytest -q --timeout 0 --hypothesis-profile fuzz tests/test_properties.py || exit; done
+
+pythons:
+	for python in $(PYTHONS); do \
+		$(MAKE) test PYTHON=$$python VENV=.venv-$$(basename $$python) || exit; done
+
+# Every lower bound in pyproject.toml becomes a pin. The providers' SDKs need newer clients, so the
+# tests that use them skip. Old clients' own deprecation warnings are not ours to mend.
+oldest:
+	$(PYTHON) -m venv .venv-oldest
+	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | grep -v setuptools | sed 's/"//; s/>=/==/' \
+		> .venv-oldest/pins.txt
+	.venv-oldest/bin/python $(INSTALL) --constraint .venv-oldest/pins.txt --editable '.[test]'
+	.venv-oldest/bin/pytest -W ignore::DeprecationWarning
+
+# Needs Node.js. The wheel's platform must be that of the Pyodide release.
+wasm: $(VENV)/.demo
+	npm install --silent --no-save --prefix build/wasm pyodide@314.0.8
+	$(BIN)/python $(INSTALL) --upgrade --target build/wasm/site --only-binary :all: \
+		--python-version 3.14 --platform pyemscripten_2026_0_wasm32 msgspec
+	node tests/wasm/run.mjs
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)

@@ -10,15 +10,17 @@ inside a multi-byte character where there is one. The request's "model" picks th
     standin-busy     HTTP 429
 
 A request that offers "tools" gets reasoning and a call too, until it brings the tool's result.
+GET /v1/feed is an endless feed of numbered messages, which honours Last-Event-ID.
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -70,8 +72,13 @@ def payloads(request: Json) -> Iterator[Json]:
 
 def writes(request: Json) -> Iterator[bytes]:
     """The body, as the pieces in which it is written."""
-    for data in (*(json.dumps(p, ensure_ascii=False) for p in payloads(request)), "[DONE]"):
-        event = f"data: {data}\n\n".encode(errors="replace")
+    texts = (*(json.dumps(p, ensure_ascii=False) for p in payloads(request)), "[DONE]")
+    return unkindly(f"data: {data}\n\n" for data in texts)
+
+
+def unkindly(frames: Iterable[str]) -> Iterator[bytes]:
+    for frame in frames:
+        event = frame.encode(errors="replace")
         wide = re.search(rb"[\x80-\xff]", event)
         cut = wide.end() if wide else len(event) // 2
         yield from (b": keep-alive\n\n", event[:cut], event[cut:])
@@ -100,7 +107,15 @@ class Handler(BaseHTTPRequestHandler):
         else:
             self.stream(pieces)
 
-    def stream(self, pieces: list[bytes]) -> None:
+    def do_GET(self) -> None:
+        last = self.headers.get("Last-Event-ID", "0")
+        if self.path.endswith("/feed") and re.fullmatch("[0-9]{1,18}", last):
+            numbers = itertools.count(int(last) + 1)
+            self.stream(unkindly(f"id: {n}\ndata: tick № {n}\n\n" for n in numbers))
+        else:
+            self.refuse(404, "the stand-in's feed is /v1/feed, and its ids are numbers")
+
+    def stream(self, pieces: Iterable[bytes]) -> None:
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.send_header("Transfer-Encoding", "chunked")

@@ -4,12 +4,12 @@ import json
 import re
 
 import pytest
-import sdks
 from helpers import decode, recordings
-from openai.lib.streaming.chat import ChatCompletionStreamState
 
 from sse_core.llm import Reply
 
+sdks = pytest.importorskip("sdks", reason="needs the providers' SDKs", exc_type=ModuleNotFoundError)
+chat = pytest.importorskip("openai.lib.streaming.chat")
 pytestmark = pytest.mark.filterwarnings("ignore")  # the SDKs' remarks on real providers' bytes
 SIGNATURE = re.compile(
     r'"(?:signature|thoughtSignature|thought_signature|encrypted_content|data)": ?("[^"]+")'
@@ -36,7 +36,7 @@ def plain(value):
 @pytest.mark.parametrize("path", recordings("openai-chat"))
 def test_chat(path):
     body, (ours,) = read(path)
-    state = ChatCompletionStreamState()
+    state = chat.ChatCompletionStreamState()
     client = sdks.openai_client([body])
     for chunk in client.chat.completions.create(model="m", messages=sdks.MESSAGES, stream=True):
         state.handle_chunk(chunk)

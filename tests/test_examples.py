@@ -1,11 +1,19 @@
+import itertools
 import json
 import os
 import subprocess
 import sys
+from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
 
 import pytest
+import requests
 import standin
 from helpers import ROOT, chunk, frames
+from server import PATIENCE
+from sse_core.transports.requests import sse_messages
+
+from sse_core.llm import ContentDelta, Error, event_from_json
 
 
 def run(example, *arguments, typed="", cwd=None, **environment):
@@ -14,6 +22,17 @@ def run(example, *arguments, typed="", cwd=None, **environment):
     return subprocess.run(
         command, input=typed, capture_output=True, encoding="utf-8", cwd=cwd, env=environment
     )
+
+
+@contextmanager
+def running(example, *arguments):
+    """Start an example, and give the lines that it prints."""
+    command = [sys.executable, "-X", "utf8", ROOT / "examples" / f"{example}.py", *arguments]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+        try:
+            yield (line.strip() for line in process.stdout)
+        finally:
+            process.kill()
 
 
 def saved(folder):
@@ -90,3 +109,43 @@ def test_the_tool_loop_sends_the_turn_and_the_result_back():
     done = run("tool_loop")
     assert (done.returncode, done.stderr) == (0, "")
     assert 'I got 3 messages. The last: {"city": "São Paulo", "sky"' in done.stdout
+
+
+def test_follow_survives_a_restart_of_its_server():
+    with ExitStack() as first_server:
+        url = next(first_server.enter_context(running("standin", "--port", "0")))
+        with running("follow", f"{url}/feed") as feed:
+            lines = [next(feed), next(feed)]
+            first_server.close()
+            with running("standin", "--port", str(urlsplit(url).port), "--delay", "0"):
+                lines += itertools.islice(feed, 998)
+    assert lines == [f"{n}\tmessage\ttick № {n}" for n in range(1, 1001)]
+
+
+def test_the_relay(server):
+    text = "<b>\n\ndata: é"
+
+    @server
+    def upstream(exchange):
+        question = json.loads(exchange.body)["messages"][0]["content"]
+        exchange.start(429 if question == "refuse" else 200)
+        exchange.send(frames(chunk(content=text)))
+        if question == "stall":
+            exchange.stall()
+
+    with running("relay", "--port", "0", "--base-url", upstream) as lines:
+        url = next(lines)
+
+        def ask(question, **options):
+            return requests.get(f"{url}reply", {"q": question}, stream=True, **options)
+
+        with sse_messages(ask("stall")) as messages:
+            next(messages)
+            assert event_from_json(next(messages).data) == ContentDelta(text)
+        assert server.hung_up.wait(PATIENCE)
+        for question, code in (("cut", None), ("refuse", 429)):
+            *_, last = (event_from_json(message.data) for message in sse_messages(ask(question)))
+            assert last == Error("transport", last.message, code)
+        with ask("", headers={"Sec-Fetch-Site": "cross-site"}) as refused:
+            assert refused.status_code == 403
+        assert "EventSource" in requests.get(url).text
