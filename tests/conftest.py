@@ -46,7 +46,10 @@ def pytest_pyfunc_call(pyfuncitem):
         assert len(anyio.get_running_tasks()) == tasks
 
     gc.freeze()  # so that collecting looks only at this test's objects
-    anyio.run(run, backend=client.backend)
+    try:
+        anyio.run(run, backend=client.backend)
+    finally:
+        gc.unfreeze()
     assert not [thread for thread in threading.enumerate() if isinstance(thread, threading.Timer)]
     return True
 
