@@ -1,0 +1,52 @@
+"""Timing runners against each other, and printing the result."""
+
+import gc
+import math
+import time
+from collections.abc import Callable, Iterable
+
+OURS = "sse-core"
+
+
+def cpu_time(runner: Callable[[], object]) -> float:
+    gc.collect()
+    start = time.process_time()
+    runner()
+    return time.process_time() - start
+
+
+def race(runners: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each runner's best CPU time. They take turns, and must give the first one's answer."""
+    expected = next(iter(runners.values()))()
+    best = {}
+    for name, runner in runners.items():
+        try:
+            problem = None if runner() == expected else "gives another answer"
+        except Exception as exc:  # peers crash on some real captures
+            problem = f"raises {type(exc).__name__}"
+        if problem:
+            print(f"Not timed: {name} {problem}.\n")
+        else:
+            best[name] = math.inf
+    gc.collect()
+    gc.freeze()  # so that no runner pays for walking the other libraries' objects
+    for _ in range(rounds):
+        for name in best:
+            best[name] = min(best[name], cpu_time(runners[name]))
+    gc.unfreeze()
+    return best
+
+
+def verdict(ratio: float, target: float, at_most: bool = False) -> str:
+    met = ratio <= target if at_most else ratio >= target
+    return f"{ratio:.2f}x ({'meets' if met else 'MISSES'} {target:g}x)"
+
+
+def print_table(title: str, heading: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+    """In Markdown, as docs/benchmarks.md has it."""
+    heading = list(heading)
+    print(f"{title}\n")
+    for row in (heading, ["---"] * len(heading), *rows):
+        cells = (f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)
