@@ -1,7 +1,7 @@
 """The framing state machine: WHATWG HTML, section 9.2.6, "Interpreting an event stream".
 
-`_read_line` is the standard, line by line. `feed` and `_read_slice` put shortcuts before it for
-the two shapes that make up nearly all traffic: `data:` alone, and `event:` plus `data:`.
+`_read_line` is the standard, line by line. `feed` and `_read_run` put shortcuts before it for whole
+messages, and the property tests hold them to a naive parser.
 """
 
 from collections import deque
@@ -16,7 +16,12 @@ MAX_MESSAGE_SIZE = 64 * 2**20
 _SLICE_SIZE = 2**16
 _BOM = b"\xef\xbb\xbf"
 _CR, _LF = b"\r\n"
+_new = object.__new__
 _MOST_RETRY_DIGITS = 640  # int() may be set to refuse anything longer
+
+# A queued message: data, event name or "", and id. The LLM layer reads these as they are, so a
+# token never pays for an SseMessage.
+Frame = tuple[str, str, str]
 
 
 class SseParser:
@@ -50,7 +55,7 @@ class SseParser:
         self.unfinished = None
         self._max_size = max_message_size
         self._per_line = per_line
-        self._queue: deque[SseMessage | Comment | UnknownLine] = deque()
+        self._queue: deque[Frame | Comment | UnknownLine] = deque()
         # Nothing inside one slice can pass the limit, so the shortcuts need not measure.
         self._slice_size = min(_SLICE_SIZE, max_message_size)
 
@@ -71,12 +76,18 @@ class SseParser:
     def feed(self, chunk: bytes | bytearray | memoryview) -> None:
         """Take the next bytes. An empty chunk means nothing; the end of the stream is `close`."""
         if self._between_messages and type(chunk) is bytes and len(chunk) <= self._slice_size:
-            # A token usually arrives as one whole message: skip the slicing and the splitting.
-            line, _, rest = chunk.partition(b"\n")
-            if rest == b"\n" and line[:6] == b"data: " and _CR not in line:
-                data = line[6:].decode("utf-8", "replace")
-                self._queue.append(SseMessage(data, DEFAULT_EVENT, self._id))
-                return
+            # A token usually arrives as one whole message: avoid the slicing and any loop.
+            line, _, rest = chunk.decode("utf-8", "replace").partition("\n")
+            name, _, value = line.partition(": ")
+            if name == "data":
+                if rest == "\n" and _CR not in chunk:
+                    self._queue.append((value, "", self._id))
+                    return
+            elif name == "event":
+                line, _, rest = rest.partition("\n")
+                if rest == "\n" and line[:6] == "data: " and _CR not in chunk:
+                    self._queue.append((line[6:], value, self._id))
+                    return
         self._read_chunk(chunk)
 
     def close(self) -> None:
@@ -89,7 +100,8 @@ class SseParser:
             retry = self.retry
             self._read_line(bytes(self._line))
             self.retry = retry  # a number that was cut short is another number
-        self.unfinished = self._take_message()
+        if frame := self._take_frame():
+            self.unfinished = _message(frame)
         self._line.clear()
 
     def __iter__(self) -> Iterator[SseMessage]:
@@ -97,8 +109,12 @@ class SseParser:
         queue = self._queue
         while queue:
             item = queue.popleft()
-            if type(item) is SseMessage:
-                yield item
+            if type(item) is tuple:
+                # As _message(item), without its two calls.
+                message = _new(SseMessage)
+                message.data, event, message.id = item
+                message.event = event or DEFAULT_EVENT
+                yield message
         if self._too_large:
             raise self._failure()
 
@@ -106,22 +122,25 @@ class SseParser:
         """Drain the messages together with the lines that a client ignores, in stream order."""
         queue = self._queue
         while queue:
-            yield queue.popleft()
+            item = queue.popleft()
+            yield _message(item) if isinstance(item, tuple) else item
         if self._too_large:
             raise self._failure()
 
     def next_event(self) -> str | None:
         """Return the next message's data, or None if no message is complete."""
-        message = next(iter(self), None)
-        return None if message is None else message.data
+        typed = self.next_typed_event()
+        return None if typed is None else typed[1]
 
     def next_typed_event(self) -> tuple[str | None, str] | None:
         """Return the next (event type, data), or None. The type is None if the frame named none."""
-        message = next(iter(self), None)
-        if message is None:
-            return None
-        # By identity: a "message" that the server spelled out is another string object.
-        return (None if message.event is DEFAULT_EVENT else message.event), message.data
+        while self._queue:
+            item = self._queue.popleft()
+            if isinstance(item, tuple):
+                return item[1] or None, item[0]
+        if self._too_large:
+            raise self._failure()
+        return None
 
     def _read_chunk(self, chunk: bytes | bytearray | memoryview) -> None:
         if type(chunk) is not bytes:
@@ -145,22 +164,47 @@ class SseParser:
         return chunk
 
     def _read_slice(self, chunk: bytes) -> None:
-        *blocks, rest = chunk.split(b"\n\n")
-        append = self._queue.append
-        for block in blocks:
-            if self._between_messages:
-                # A whole message of a common shape needs no buffers and no loop over its lines.
-                first, more, second = block.decode("utf-8", "replace").partition("\n")
-                if not more:
-                    if first[:6] == "data: ":
-                        append(SseMessage(first[6:], DEFAULT_EVENT, self._id))
-                        continue
-                elif first[:7] == "event: " and second[:6] == "data: " and "\n" not in second:
-                    append(SseMessage(second[6:], first[7:] or DEFAULT_EVENT, self._id))
-                    continue
-            self._read_lines(block + b"\n\n")
-        if rest:
-            self._read_lines(rest)
+        if not self._between_messages:
+            head, blank_line, chunk = chunk.partition(b"\n\n")
+            self._read_lines(head + blank_line)
+        if self._between_messages and not self._per_line:
+            end = chunk.rfind(b"\n\n")
+            if end >= 0 and self._read_run(chunk[: end + 1]):
+                chunk = chunk[end + 2 :]
+        if chunk and not self._too_large:
+            self._read_lines(chunk)
+
+    def _read_run(self, run: bytes) -> bool:
+        """Read whole messages with one decode and one split, and no buffers or measuring.
+
+        If any line is of a rare kind, do nothing and return False.
+        """
+        items: list[Frame | Comment] = []
+        data, event, id = None, "", self._id
+        for line in _decode(run).split("\n"):
+            if not line:
+                if data is not None:
+                    items.append((data, event, id))
+                data, event = None, ""
+                continue
+            name, _, value = line.partition(":")
+            value = value.removeprefix(" ")
+            if name == "data":
+                if data is None:
+                    data = value
+                else:
+                    data += "\n" + value
+            elif name == "event":
+                event = value
+            elif name == "id" and "\0" not in value:
+                id = value
+            elif not name:
+                items.append(Comment(value))
+            else:
+                return False
+        self._queue += items
+        self.last_event_id = self._id = id
+        return True
 
     def _read_lines(self, chunk: bytes) -> None:
         *lines, rest = chunk.split(b"\n")
@@ -206,18 +250,18 @@ class SseParser:
 
     def _dispatch(self) -> None:
         self.last_event_id = self._id
-        if message := self._take_message():
-            self._queue.append(message)
+        if frame := self._take_frame():
+            self._queue.append(frame)
 
-    def _take_message(self) -> SseMessage | None:
-        message = None
+    def _take_frame(self) -> Frame | None:
+        frame = None
         if self._data:
             del self._data[-1]
-            message = SseMessage(_decode(self._data), self._event or DEFAULT_EVENT, self._id)
+            frame = (_decode(self._data), self._event, self._id)
             self._data.clear()
         self._event = ""
         self._size = 0
-        return message
+        return frame
 
     def _fits(self, line_size: int) -> bool:
         """Say whether the message can take such a line. If not, the parser has failed."""
@@ -233,6 +277,11 @@ class SseParser:
         return MessageTooLargeError(
             f"a message is longer than max_message_size ({self._max_size} bytes)"
         )
+
+
+def _message(frame: Frame) -> SseMessage:
+    data, event, id = frame
+    return SseMessage(data, event or DEFAULT_EVENT, id)
 
 
 def as_bytes(chunk: object) -> bytes:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, TypedDict
 import msgspec
 
 from .._errors import MessageTooLargeError
-from .._messages import SseMessage, UnknownLine
+from .._messages import UnknownLine
 from .._parser import MAX_MESSAGE_SIZE, SseParser, as_bytes
 from .._text import excerpt
 from ._builder import EventBuilder
 from ._dialect import Dialect, Payload
 from ._events import Error, StreamEvent
-from ._json import MAX_DEPTH, JsonObject, as_text, conform, load, load_object, may_be_deep
+from ._json import JsonObject, as_text, conform, load, load_object, may_be_deep
 from ._provider_errors import error_from_text, find_error
 from ._stray import StrayLines
 from ._surrogates import may_hold_surrogates
@@ -139,17 +139,17 @@ class LlmDecoder:
             self._stopped = True
 
     def _read_items(self) -> None:
-        try:
-            for item in self._parser.items():
-                if type(item) is SseMessage:
-                    self._read_message(item.data, item.event)
-                elif type(item) is UnknownLine and (error := self._stray.add(item.text)):
-                    self._fail(error)
-                if self._out.finished:
-                    return
-        except MessageTooLargeError as exc:
+        # Straight from the parser's queue, which avoids a generator and an SseMessage per token.
+        queue, out = self._parser._queue, self._out
+        while queue and not out.finished:
+            item = queue.popleft()
+            if type(item) is tuple:
+                self._read_message(item[0], item[1])
+            elif type(item) is UnknownLine and (error := self._stray.add(item.text)):
+                self._fail(error)
+        if self._parser._too_large and not out.finished:
             self._stop()
-            self._too_large = exc
+            self._too_large = self._parser._failure()
 
     def _read_tail(self) -> None:
         """Read a last message that lacks its blank line."""
@@ -164,17 +164,19 @@ class LlmDecoder:
         self._cut |= self._stray.inside_json
 
     def _read_message(self, data: str, event: str | None) -> None:
-        decode = self._decode
-        if decode and event != "error" and (len(data) <= 2 * MAX_DEPTH or not may_be_deep(data)):
+        if self._decode and event != "error":
             # A well-formed payload goes straight into structs, and is never built as dicts.
             try:
-                payload = decode(data)
-            except (msgspec.DecodeError, UnicodeError):
+                payload = self._decode(data)
+            except (msgspec.DecodeError, UnicodeError, RecursionError):
                 pass
             else:
-                if not self._dialect.read(payload, event) or payload.error:
-                    self._check_for_error(load_object(data) or {}, event)
-                return
+                if self._dialect.read_token(payload):
+                    return
+                if not may_be_deep(data):
+                    if not self._dialect.read(payload, event) or payload.error:
+                        self._check_for_error(load_object(data) or {}, event)
+                    return
         self._read_carefully(data, event)
 
     def _read_carefully(self, data: str, event: str | None, last: bool = False) -> None:

@@ -45,6 +45,13 @@ class Dialect:
         """Read a `payload_type`. False if it is nothing known, and so might be an error."""
         return False
 
+    def read_token(self, payload: Any) -> bool:
+        """An optional shortcut for a payload that is one piece of text and nothing else.
+
+        It does just what `read` would, or does nothing and returns False.
+        """
+        return False
+
     def count_tokens(self, usage: JsonObject) -> Counts:
         """Input, output, cached and reasoning tokens, as `Usage` defines them."""
         return None, None, None, None

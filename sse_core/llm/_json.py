@@ -42,7 +42,7 @@ def dump(value: Any) -> str:
 
 
 def may_be_deep(text: str) -> bool:
-    return text.count("{") + text.count("[") > MAX_DEPTH
+    return len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH
 
 
 def _is_deep(value: Any) -> bool:

@@ -72,6 +72,18 @@ class Anthropic(Dialect):
     def recognises(payload: JsonObject, kind: str) -> bool:
         return kind in _EVENTS
 
+    def read_token(self, payload: Event) -> bool:
+        """Avoids five calls on the way from the payload to its event."""
+        delta, block = payload.delta, self._open.get(payload.index)
+        if payload.type != "content_block_delta" or not (delta and block) or payload.error:
+            return False
+        kind = delta.get("type")
+        field = "text" if kind == "text_delta" else "thinking" if kind == "thinking_delta" else None
+        if not field or block.keeps_text or not (text := delta.get(field)) or type(text) is not str:
+            return False
+        self.out.emit(ContentDelta(text) if field == "text" else ReasoningDelta(text))
+        return True
+
     def read(self, payload: Event, event: str | None) -> bool:
         # Proxies drop the event lines, so the payload's own type comes first.
         match payload.type or event:

@@ -67,6 +67,7 @@ class OpenAiChat(Dialect):
         super().__init__(out, keep_output)
         self._turn = _Turn() if keep_output else None
         self._has_deltas = False
+        self._streaming = False  # started, and by deltas
         self._has_reasoning_field = False
         self._finished_in_error = False
         self._sources: JsonObject = {}
@@ -78,6 +79,36 @@ class OpenAiChat(Dialect):
             or as_text(payload.get("object")).startswith("chat.completion")
             or count(payload, "usage.prompt_tokens", "usage.completion_tokens") is not None
         )
+
+    def read_token(self, chunk: Chunk) -> bool:
+        """Avoids looking in turn for each kind of content that a delta might have."""
+        choices = chunk.choices
+        if not choices or len(choices) > 1 or chunk.error or not self._streaming:
+            return False
+        choice = choices[0]
+        delta = choice.delta
+        if not delta or choice.index or choice.finish_reason or choice.logprobs or choice.error:
+            return False
+        if chunk.usage or chunk.x_groq or chunk.citations or chunk.search_results:
+            return False
+        field = ""
+        for key in delta:
+            if key != "role" and delta[key] is not None and delta[key] != "":
+                if field:
+                    return False
+                field = key
+        text = delta.get(field)
+        if type(text) is not str:
+            return False
+        if field == "content":
+            self.out.emit(ContentDelta(text))
+        elif field in _REASONING and self._has_reasoning_field:
+            self.out.emit(ReasoningDelta(text))
+        else:
+            return False
+        if self._turn:
+            self._turn.add_delta(delta)
+        return True
 
     def read(self, chunk: Chunk, event: str | None) -> bool:
         if not self.out.started:
@@ -104,6 +135,7 @@ class OpenAiChat(Dialect):
         if choice.delta:
             self._has_deltas = True
             self._read_delta(choice.delta, index)
+            self._streaming = self.out.started
         elif choice.text and not self._has_deltas:
             self._read_delta({"content": choice.text}, index)
         elif choice.message and not self._has_deltas:

@@ -44,6 +44,7 @@ _CHANNELS = {
 _DELTAS = {f"response.{name}.delta": channel for name, channel in _CHANNELS.items()}
 _DONES = {f"response.{name}.done": channel for name, channel in _CHANNELS.items()}
 _BY_PART = {channel.part: channel for channel in _CHANNELS.values() if channel.part}
+_TAIL = 64  # characters kept of a text, to tell a restatement of it from another text
 _CALLS = ("function_call", "custom_tool_call")
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 
@@ -176,17 +177,32 @@ class OpenAiResponses(Dialect):
     def __init__(self, out: EventBuilder, keep_output: bool) -> None:
         super().__init__(out, keep_output)
         self._items = _Items()
+        self._last: tuple[object, TextDelta, _Given] | None = None  # where the last delta went
 
     @staticmethod
     def recognises(payload: JsonObject, kind: str) -> bool:
         return kind.startswith("response.")
 
+    def read_token(self, payload: Event) -> bool:
+        """Avoids searching again for the item and the part that the last delta went to."""
+        text = payload.delta
+        if self._last is None or type(text) is not str or payload.logprobs or payload.error:
+            return False
+        address, event, given = self._last
+        if not text or address != _address(payload):
+            return False
+        given.size += len(text)
+        given.last = text[-_TAIL:]
+        if self.keep_output:
+            given.pieces.append(text)
+        self.out.emit(event(text))
+        return True
+
     def read(self, payload: Event, event: str | None) -> bool:
         kind = payload.type or event or ""
+        self._last = None
         if channel := _DELTAS.get(kind):
-            self._give(self._item_of(payload, channel), channel, _number(payload), payload.delta)
-            if payload.logprobs:
-                self.out.extra("logprobs", payload.logprobs)
+            self._read_delta(payload, channel)
         elif channel := _DONES.get(kind):
             self._read_whole(payload, channel, getattr(payload, channel.key))
         elif not kind.startswith("response.") or kind == "response.error":
@@ -200,6 +216,14 @@ class OpenAiResponses(Dialect):
 
     def _item_of(self, payload: Event, channel: _Channel) -> _Item:
         return self._items.find(channel.item, payload.output_index, payload.item_id)
+
+    def _read_delta(self, payload: Event, channel: _Channel) -> None:
+        item, number = self._item_of(payload, channel), _number(payload)
+        self._give(item, channel, number, payload.delta)
+        if payload.logprobs:
+            self.out.extra("logprobs", payload.logprobs)
+        if payload.type and channel.event and (given := item.given.get((channel.part, number))):
+            self._last = (_address(payload), channel.event, given)
 
     def _read_item_event(self, kind: str, payload: Event) -> None:
         if kind == "response.output_item.added" and payload.item:
@@ -290,7 +314,7 @@ class OpenAiResponses(Dialect):
         if (given := item.given.get((channel.part, number))) is None:
             given = item.given[channel.part, number] = _Given()
         given.size += len(text)
-        given.last = text[-64:]
+        given.last = text[-_TAIL:]
         if self.keep_output:
             given.pieces.append(text)
         if channel.event:
@@ -374,6 +398,11 @@ def _text(channel: _Channel, value: Any) -> str:
 
 def _number(payload: Event) -> int:
     return payload.content_index or payload.summary_index or 0
+
+
+def _address(payload: Event) -> object:
+    part = payload.content_index or payload.summary_index
+    return payload.type, payload.output_index, payload.item_id, part
 
 
 def _kind(fields: JsonObject) -> str:
