@@ -166,6 +166,9 @@ class EventReader(Reader[StreamEvent]):
         super().__init__(source, idle_timeout)
         self.reply = Reply()
         self._decoder = LlmDecoder(**options)
+        # The decoder's own queue, which avoids a generator and a move for every token.
+        self._builder = self._decoder._out
+        self.ready = self._builder.events
 
     def feed(self, chunk: bytes) -> None:
         if self.ended:
@@ -173,15 +176,13 @@ class EventReader(Reader[StreamEvent]):
         self._decoder.feed(chunk)
         if not chunk:
             self._decoder.close()
-        self._collect()
-        if self.ended and chunk and self.failure is None:
-            self.wants_drain = self.body.can_drain
+        if self._builder.finished:
+            self._note_ending()
+            self.wants_drain = bool(chunk) and self.failure is None and self.body.can_drain
 
-    def _collect(self) -> None:
-        try:
-            self.ready.extend(self._decoder)
-        except MessageTooLargeError as exc:
-            super().fail(exc)
+    def _note_ending(self) -> None:
+        if self._decoder._too_large:
+            super().fail(self._decoder._too_large)
         self.ended |= self._decoder.finished
 
     def take(self) -> StreamEvent:
@@ -192,7 +193,7 @@ class EventReader(Reader[StreamEvent]):
     def fail(self, failure: SseError) -> None:
         if not self.ended:
             self._decoder._interrupt()
-            self._collect()
+            self._note_ending()
             super().fail(failure)
 
     def abandon(self) -> None:

@@ -14,7 +14,7 @@ from .._text import excerpt
 from ._builder import EventBuilder
 from ._dialect import Dialect, Payload
 from ._events import Error, StreamEvent
-from ._json import JsonObject, as_text, conform, load, load_object, may_be_deep
+from ._json import REFUSED, JsonObject, as_text, conform, load, load_object, may_be_deep
 from ._provider_errors import error_from_text, find_error
 from ._stray import StrayLines
 from ._surrogates import may_hold_surrogates
@@ -90,18 +90,32 @@ class LlmDecoder:
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> None:
         """Take the next bytes, cut anywhere."""
-        if self._out.finished:
+        parser, out = self._parser, self._out
+        if out.finished:
             as_bytes(chunk)
             return
-        self._parser.feed(chunk)
-        self._read_items()
+        parser.feed(chunk)
+        # Straight from the parser's queue, which avoids a generator and an SseMessage per token.
+        queue = parser._queue
+        while queue and not out.finished:
+            item = queue.popleft()
+            if type(item) is tuple:
+                data, event, _ = item
+                if event == "error" or not self._dialect.read_token(data):
+                    self._read_message(data, event)
+            elif type(item) is UnknownLine and (error := self._stray.add(item.text)):
+                self._fail(error)
+        if parser._too_large and not out.finished:
+            self._stop()
+            self._too_large = parser._failure()
 
     def feed_message(self, data: str, event: str | None = None) -> None:
         """Take one SSE message instead of bytes, from code that already does the framing."""
         if not isinstance(data, str):
             raise TypeError(f"data must be str, not {type(data).__name__}: bytes go to feed()")
         if not self._out.finished:
-            self._read_message(data, event)
+            self._parser._queue.append((data, event or "", ""))
+            self.feed(b"")
 
     def close(self) -> None:
         """Mark the clean end of the stream; iteration then gives the terminal event."""
@@ -138,45 +152,28 @@ class LlmDecoder:
             self._out.events.pop()
             self._stopped = True
 
-    def _read_items(self) -> None:
-        # Straight from the parser's queue, which avoids a generator and an SseMessage per token.
-        queue, out = self._parser._queue, self._out
-        while queue and not out.finished:
-            item = queue.popleft()
-            if type(item) is tuple:
-                self._read_message(item[0], item[1])
-            elif type(item) is UnknownLine and (error := self._stray.add(item.text)):
-                self._fail(error)
-        if self._parser._too_large and not out.finished:
-            self._stop()
-            self._too_large = self._parser._failure()
-
     def _read_tail(self) -> None:
         """Read a last message that lacks its blank line."""
         if self._out.finished:
             return
         self._parser.close()
         if message := self._parser.unfinished:
-            # It came before any stray line that close() has only now released.
+            # It came before any stray line that close() has only now queued.
             self._read_carefully(message.data, message.event, last=True)
-        if not self._out.finished:
-            self._read_items()
+        self.feed(b"")
         self._cut |= self._stray.inside_json
 
     def _read_message(self, data: str, event: str | None) -> None:
-        if self._decode and event != "error":
+        if self._decode and event != "error" and not may_be_deep(data):
             # A well-formed payload goes straight into structs, and is never built as dicts.
             try:
                 payload = self._decode(data)
-            except (msgspec.DecodeError, UnicodeError, RecursionError):
+            except REFUSED:
                 pass
             else:
-                if self._dialect.read_token(payload):
-                    return
-                if not may_be_deep(data):
-                    if not self._dialect.read(payload, event) or payload.error:
-                        self._check_for_error(load_object(data) or {}, event)
-                    return
+                if not self._dialect.read(payload, event) or payload.error:
+                    self._check_for_error(load_object(data) or {}, event)
+                return
         self._read_carefully(data, event)
 
     def _read_carefully(self, data: str, event: str | None, last: bool = False) -> None:

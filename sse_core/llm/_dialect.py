@@ -12,7 +12,7 @@ Counts = tuple[int | None, int | None, int | None, int | None]
 
 
 class Payload(msgspec.Struct, gc=False):
-    """The base of a format's top-level struct. Every field of a wire struct has a default."""
+    """The base of a format's top-level struct. `conform` needs a default for every field in it."""
 
     error: Any = None
 
@@ -45,10 +45,11 @@ class Dialect:
         """Read a `payload_type`. False if it is nothing known, and so might be an error."""
         return False
 
-    def read_token(self, payload: Any) -> bool:
+    def read_token(self, data: str) -> bool:
         """An optional shortcut for a payload that is one piece of text and nothing else.
 
-        It does just what `read` would, or does nothing and returns False.
+        It does just what `read` would, or does nothing and returns False. A struct that fits only
+        such payloads lets msgspec do the checking, several times faster than Python.
         """
         return False
 

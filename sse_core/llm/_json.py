@@ -12,6 +12,8 @@ _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 # Far beyond any real payload, and shallow enough for recursive code, ours or the user's.
 MAX_DEPTH = 128
 
+REFUSED = (msgspec.DecodeError, UnicodeError, RecursionError)  # how a msgspec decoder says no
+
 _forgiving = json.JSONDecoder(strict=False)
 
 

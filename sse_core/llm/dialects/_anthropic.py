@@ -1,14 +1,23 @@
 """Anthropic's Messages format: numbered content blocks that start, grow by deltas, and stop."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
 from .._builder import EventBuilder
 from .._dialect import Counts, Dialect, Payload, count, total
 from .._events import ContentDelta, ReasoningDelta
-from .._json import JsonObject, as_arguments, as_objects, as_text, extend_text, load_object, settled
+from .._json import (
+    REFUSED,
+    JsonObject,
+    as_arguments,
+    as_objects,
+    as_text,
+    extend_text,
+    load_object,
+    settled,
+)
 from .._tool_calls import Call
 
 _EVENTS = (
@@ -43,6 +52,24 @@ class Event(Payload, gc=False):
     context_management: Any = None
 
 
+class TokenDelta(msgspec.Struct, gc=False):
+    type: Literal["text_delta", "thinking_delta"]
+    text: str = ""
+    thinking: str = ""
+
+
+class Token(msgspec.Struct, gc=False):
+    """An `Event` with nothing in it but text or thinking."""
+
+    type: Literal["content_block_delta"]
+    index: int
+    delta: TokenDelta
+    error: None = None
+
+
+_decode_token = msgspec.json.Decoder(Token).decode
+
+
 @dataclass(slots=True, eq=False)
 class _Block:
     kind: str
@@ -72,16 +99,19 @@ class Anthropic(Dialect):
     def recognises(payload: JsonObject, kind: str) -> bool:
         return kind in _EVENTS
 
-    def read_token(self, payload: Event) -> bool:
-        """Avoids five calls on the way from the payload to its event."""
-        delta, block = payload.delta, self._open.get(payload.index)
-        if payload.type != "content_block_delta" or not (delta and block) or payload.error:
+    def read_token(self, data: str) -> bool:
+        """Avoids a dict, and five calls on the way from the payload to its event."""
+        try:
+            token = _decode_token(data)
+        except REFUSED:
             return False
-        kind = delta.get("type")
-        field = "text" if kind == "text_delta" else "thinking" if kind == "thinking_delta" else None
-        if not field or block.keeps_text or not (text := delta.get(field)) or type(text) is not str:
+        block, delta = self._open.get(token.index), token.delta
+        if block is None or block.keeps_text:
             return False
-        self.out.emit(ContentDelta(text) if field == "text" else ReasoningDelta(text))
+        if delta.type == "text_delta":
+            self.out.text(ContentDelta, delta.text)
+        else:
+            self.out.text(ReasoningDelta, delta.thinking)
         return True
 
     def read(self, payload: Event, event: str | None) -> bool:

@@ -1,13 +1,22 @@
 """OpenAI's chat completions, and the many servers that speak a variant of it."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import msgspec
 
 from .._builder import EventBuilder
 from .._dialect import Counts, Dialect, Payload, count, with_reasoning
 from .._events import ContentDelta, Error, ReasoningDelta, RefusalDelta
-from .._json import JsonObject, as_arguments, as_objects, as_text, conform, extend_text, has_content
+from .._json import (
+    REFUSED,
+    JsonObject,
+    as_arguments,
+    as_objects,
+    as_text,
+    conform,
+    extend_text,
+    has_content,
+)
 from .._provider_errors import provider_error
 from .._tool_calls import Call
 
@@ -59,6 +68,28 @@ class Chunk(Payload, gc=False):
     search_results: Any = None
 
 
+class TokenChoice(msgspec.Struct, gc=False):
+    delta: dict[str, str | None]
+    index: Literal[0] = 0
+    finish_reason: None = None
+    logprobs: None = None
+    error: None = None
+
+
+class Token(msgspec.Struct, gc=False):
+    """A `Chunk` with nothing in it but one delta of plain strings."""
+
+    choices: tuple[TokenChoice]
+    usage: None = None
+    error: None = None
+    x_groq: None = None
+    citations: None = None
+    search_results: None = None
+
+
+_decode_token = msgspec.json.Decoder(Token).decode
+
+
 class OpenAiChat(Dialect):
     payload_type = Chunk
     finish_reasons: ClassVar = {"function_call": "tool_calls"}
@@ -80,25 +111,16 @@ class OpenAiChat(Dialect):
             or count(payload, "usage.prompt_tokens", "usage.completion_tokens") is not None
         )
 
-    def read_token(self, chunk: Chunk) -> bool:
+    def read_token(self, data: str) -> bool:
         """Avoids looking in turn for each kind of content that a delta might have."""
-        choices = chunk.choices
-        if not choices or len(choices) > 1 or chunk.error or not self._streaming:
+        if not self._streaming:
             return False
-        choice = choices[0]
-        delta = choice.delta
-        if not delta or choice.index or choice.finish_reason or choice.logprobs or choice.error:
+        try:
+            delta = _decode_token(data).choices[0].delta
+        except REFUSED:
             return False
-        if chunk.usage or chunk.x_groq or chunk.citations or chunk.search_results:
-            return False
-        field = ""
-        for key in delta:
-            if key != "role" and delta[key] is not None and delta[key] != "":
-                if field:
-                    return False
-                field = key
-        text = delta.get(field)
-        if type(text) is not str:
+        field = "content" if len(delta) == 1 and "content" in delta else _only_field(delta)
+        if not (text := delta.get(field)):
             return False
         if field == "content":
             self.out.emit(ContentDelta(text))
@@ -236,6 +258,12 @@ class OpenAiChat(Dialect):
 
     def output(self) -> list[JsonObject]:
         return [self._turn.message()] if self._turn else []
+
+
+def _only_field(delta: dict[str, str | None]) -> str:
+    """The one field that says something, beside a repeated role and empty fields."""
+    fields = [key for key, value in delta.items() if value and key != "role"]
+    return fields[0] if len(fields) == 1 else ""
 
 
 def _text_in(value: Any) -> str:

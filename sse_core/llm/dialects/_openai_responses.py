@@ -13,7 +13,7 @@ import msgspec
 from .._builder import EventBuilder, TextDelta
 from .._dialect import Counts, Dialect, Payload, count, with_reasoning
 from .._events import ContentDelta, ReasoningDelta, RefusalDelta
-from .._json import JsonObject, as_arguments, as_objects, as_text, has_content
+from .._json import REFUSED, JsonObject, as_arguments, as_objects, as_text, has_content
 from .._provider_errors import provider_error
 from .._tool_calls import Call
 
@@ -77,6 +77,22 @@ class Event(Payload, gc=False):
     input: Any = None
     name: str | None = None
     partial_image_b64: Any = None
+
+
+class Token(msgspec.Struct, gc=False):
+    """An `Event` with nothing in it but a delta."""
+
+    type: str
+    delta: str
+    item_id: str | None = None
+    output_index: int | None = None
+    content_index: int | None = None
+    summary_index: int | None = None
+    logprobs: tuple[()] | None = None
+    error: None = None
+
+
+_decode_token = msgspec.json.Decoder(Token).decode
 
 
 @dataclass(slots=True)
@@ -183,13 +199,17 @@ class OpenAiResponses(Dialect):
     def recognises(payload: JsonObject, kind: str) -> bool:
         return kind.startswith("response.")
 
-    def read_token(self, payload: Event) -> bool:
+    def read_token(self, data: str) -> bool:
         """Avoids searching again for the item and the part that the last delta went to."""
-        text = payload.delta
-        if self._last is None or type(text) is not str or payload.logprobs or payload.error:
+        if self._last is None:
+            return False
+        try:
+            token = _decode_token(data)
+        except REFUSED:
             return False
         address, event, given = self._last
-        if not text or address != _address(payload):
+        text = token.delta
+        if not text or address != _address(token):
             return False
         given.size += len(text)
         given.last = text[-_TAIL:]
@@ -400,7 +420,7 @@ def _number(payload: Event) -> int:
     return payload.content_index or payload.summary_index or 0
 
 
-def _address(payload: Event) -> object:
+def _address(payload: Event | Token) -> object:
     part = payload.content_index or payload.summary_index
     return payload.type, payload.output_index, payload.item_id, part
 
