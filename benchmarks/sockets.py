@@ -66,6 +66,13 @@ def with_urllib(url: str, mode: str) -> object:
 
 
 def with_requests(url: str, mode: str) -> object:
+    """The floor makes the adapter's call, the only one that is prompt for every kind of body."""
+    with requests.post(url, stream=True) as response:
+        read = partial(response.raw.read1, 2**16, decode_content=True)
+        return consume(mode, for_requests, response, lambda: iter(read, b""))
+
+
+def with_iter_content(url: str, mode: str) -> object:
     with requests.post(url, stream=True) as response:
         return consume(mode, for_requests, response, lambda: response.iter_content(None))
 
@@ -96,6 +103,7 @@ def with_openai(url: str) -> str:
 CLIENTS: dict[str, Callable[[str, str], object]] = {
     "urllib": with_urllib,
     "requests": with_requests,
+    "requests, floor by `iter_content`": with_iter_content,
     "httpx2": with_httpx,
     "aiohttp": lambda url, mode: asyncio.run(with_aiohttp(url, mode)),
     "trio, httpx2": lambda url, mode: trio.run(with_async_httpx, for_trio, url, mode),
@@ -117,7 +125,7 @@ def run(rounds: int) -> None:
         for name, client in CLIENTS.items():
             reads.clear()
             runners = {m: partial(checked, partial(client, url, m), EXPECTED[m]) for m in MODES}
-            best = race(runners, rounds)
+            best = race(runners, rounds * 2)  # waking from a read is the noisiest thing timed
             events, messages, floor = (best[mode] * 1e6 / TOKENS for mode in MODES)
             share, separate = (messages - floor) / events, min(reads) / EXPECTED["messages"]
             ratio = verdict(events / floor, 1.5, at_most=True)

@@ -164,11 +164,16 @@ class SseParser:
         return chunk
 
     def _read_slice(self, chunk: bytes) -> None:
+        # Each search for a blank line starts from a single LF, which is found many times faster.
         if not self._between_messages:
-            head, blank_line, chunk = chunk.partition(b"\n\n")
-            self._read_lines(head + blank_line)
+            end = chunk.find(b"\n\n", chunk.find(b"\n"))
+            if end < 0:
+                self._read_lines(chunk)
+                return
+            self._read_lines(chunk[: end + 2])
+            chunk = chunk[end + 2 :]
         if self._between_messages and not self._per_line:
-            end = chunk.rfind(b"\n\n")
+            end = chunk.rfind(b"\n\n", 0, chunk.rfind(b"\n") + 1)
             if end >= 0 and self._read_run(chunk[: end + 1]):
                 chunk = chunk[end + 2 :]
         if chunk and not self._too_large:
@@ -207,7 +212,7 @@ class SseParser:
         return True
 
     def _read_lines(self, chunk: bytes) -> None:
-        *lines, rest = chunk.split(b"\n")
+        *lines, rest = chunk.split(b"\n") if _LF in chunk else (chunk,)
         for line in lines:
             if self._line:
                 line = b"".join((self._line, line))

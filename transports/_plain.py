@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable
-from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, cast
 
 from ._iterables import IterableBody
@@ -58,13 +57,12 @@ class _FileBody(Body):
         self._file = file
         # A buffered read(n) waits for all n bytes, and so would hold tokens back.
         prompt = ("read",) if isinstance(file, io.RawIOBase) else ("read1", "readline", "read")
-        method = next(getattr(file, name) for name in prompt if hasattr(file, name))
-        self._read = partial(method, READ_SIZE)
+        self._read = next(getattr(file, name) for name in prompt if hasattr(file, name))
         if isinstance(getattr(file, "status", None), int) and hasattr(file, "headers"):
             self.head = Head(file.status, file.headers)  # urllib's and urllib3's responses
 
     def read_chunk(self) -> bytes:
-        chunk: bytes = self._read()
+        chunk: bytes = self._read(READ_SIZE)
         if not chunk and self.head and (missing := getattr(self._file, "length", None)):
             # http.client takes a close before Content-Length is reached for the clean end.
             raise ConnectionError(f"the connection closed {missing} bytes before the body's end")

@@ -3,13 +3,13 @@
 import functools
 import logging
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import msgspec
 
 from .._errors import MessageTooLargeError
-from .._messages import UnknownLine
-from .._parser import MAX_MESSAGE_SIZE, SseParser, as_bytes
+from .._messages import Comment, UnknownLine
+from .._parser import MAX_MESSAGE_SIZE, Frame, SseParser, as_bytes
 from .._text import excerpt
 from ._builder import EventBuilder
 from ._dialect import Dialect, Payload
@@ -73,6 +73,10 @@ class LlmDecoder:
         self._strict = strict
         self._allow_unfinished = allow_unfinished
         self._parser = SseParser(max_message_size, per_line=per_line)
+        # The parser queues straight into this list, which is read out after every feed. That avoids
+        # a generator and an SseMessage per token, and a deque per stream.
+        self._items: list[Frame | Comment | UnknownLine] = []
+        self._parser._queue = cast(Any, self._items)
         self._out = EventBuilder(think_tags)
         self._dialect = Dialect(self._out, keep_output)
         self._decode: Callable[[str], Payload] | None = None  # set once the dialect is known
@@ -95,16 +99,18 @@ class LlmDecoder:
             as_bytes(chunk)
             return
         parser.feed(chunk)
-        # Straight from the parser's queue, which avoids a generator and an SseMessage per token.
-        queue = parser._queue
-        while queue and not out.finished:
-            item = queue.popleft()
-            if type(item) is tuple:
-                data, event, _ = item
-                if event == "error" or not self._dialect.read_token(data):
-                    self._read_message(data, event)
-            elif type(item) is UnknownLine and (error := self._stray.add(item.text)):
-                self._fail(error)
+        try:
+            for item in self._items:
+                if out.finished:
+                    break
+                if type(item) is tuple:
+                    data, event, _ = item
+                    if event == "error" or not self._dialect.read_token(data):
+                        self._read_message(data, event)
+                elif type(item) is UnknownLine and (error := self._stray.add(item.text)):
+                    self._fail(error)
+        finally:
+            self._items.clear()
         if parser._too_large and not out.finished:
             self._stop()
             self._too_large = parser._failure()
@@ -114,7 +120,7 @@ class LlmDecoder:
         if not isinstance(data, str):
             raise TypeError(f"data must be str, not {type(data).__name__}: bytes go to feed()")
         if not self._out.finished:
-            self._parser._queue.append((data, event or "", ""))
+            self._items.append((data, event or "", ""))
             self.feed(b"")
 
     def close(self) -> None:

@@ -50,7 +50,7 @@ def may_be_deep(text: str) -> bool:
 def _is_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        containers = [item for item in level if isinstance(item, dict | list)]
+        containers = [item for item in level if isinstance(item, (dict, list))]
         if not containers:
             return False
         level = [x for c in containers for x in (c.values() if isinstance(c, dict) else c)]
@@ -120,6 +120,8 @@ def has_content(value: Any) -> bool:
 
 def encodable(text: str) -> str:
     """Join surrogate pairs, and replace a lone half with U+FFFD."""
+    if text.isascii():
+        return text
     return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
@@ -128,17 +130,24 @@ class _Pieces(list[str]):
 
 
 def extend_text(target: Any, key: str | int, text: str) -> None:
-    """Append to the string at `target[key]`. Only `settled(target)` is JSON again."""
+    """Append to the string at `target[key]`. `joined` or `settled` makes it a str again."""
     pieces = target.get(key) if isinstance(target, dict) else target[key]
     if not isinstance(pieces, _Pieces):
         pieces = target[key] = _Pieces([pieces] if isinstance(pieces, str) else [])
     pieces.append(text)
 
 
+def joined(fields: JsonObject) -> JsonObject:
+    """A shallow copy, with the strings that grew directly in it made whole."""
+    return {k: settled(v) if isinstance(v, _Pieces) else v for k, v in fields.items()}
+
+
 def settled(value: Any) -> Any:
     """A deep copy in which every string is whole and encodable."""
-    if isinstance(value, str | _Pieces):
-        return encodable(value if isinstance(value, str) else "".join(value))
+    if isinstance(value, str):
+        return encodable(value)
+    if isinstance(value, _Pieces):
+        return encodable("".join(value))
     if isinstance(value, list):
         return [settled(item) for item in value]
     if isinstance(value, dict):

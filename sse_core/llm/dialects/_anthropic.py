@@ -15,6 +15,7 @@ from .._json import (
     as_objects,
     as_text,
     extend_text,
+    joined,
     load_object,
     settled,
 )
@@ -218,8 +219,11 @@ class Anthropic(Dialect):
         block = self._open.pop(index, None)
         if block is None:
             return
-        fields = block.fields = settled(block.fields)
-        if (parsed := load_object(as_text(fields.get("partial_json")))) is not None:
+        fields = block.fields = joined(block.fields)
+        if (
+            block.has_input
+            and (parsed := load_object(as_text(fields.get("partial_json")))) is not None
+        ):
             fields["input"] = parsed
             del fields["partial_json"]
         if block.call:
@@ -227,7 +231,8 @@ class Anthropic(Dialect):
                 self.out.calls().add_arguments(block.call, as_arguments(fields["input"]))
             self.out.calls().start_named(block.call)
         elif block.kind not in _NEUTRAL:
-            self.out.extra(block.kind, settled(fields))
+            # A copy if the block is kept, since the user may change what they are handed.
+            self.out.extra(block.kind, settled(fields) if self.keep_output else fields)
         if incomplete:
             self.out.extra("incomplete_block", {"type": block.kind, "id": fields.get("id")})
             self._kept = [kept for kept in self._kept if kept is not block]

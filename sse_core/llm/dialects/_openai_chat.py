@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 import msgspec
 
-from .._builder import EventBuilder
+from .._builder import EventBuilder, TextDelta
 from .._dialect import Counts, Dialect, Payload, count, with_reasoning
 from .._events import ContentDelta, Error, ReasoningDelta, RefusalDelta
 from .._json import (
@@ -23,8 +23,8 @@ from .._tool_calls import Call
 # A server may mirror its reasoning in several of these, so the first one with text counts.
 _REASONING = ("reasoning_content", "reasoning", "reasoning_text")
 _REASONING_LISTS = ("reasoning_details", "thinking_blocks")
+_ANY_REASONING = frozenset(_REASONING + _REASONING_LISTS)
 _SIGNATURES = ("reasoning_opaque", "thought_signature", "signature", "encrypted_content")
-_NEUTRAL = ("role", "content", "refusal", "tool_calls", "function_call")
 _PART_TEXT = ("text", "thinking", "summary")
 
 
@@ -98,7 +98,7 @@ class OpenAiChat(Dialect):
         super().__init__(out, keep_output)
         self._turn = _Turn() if keep_output else None
         self._has_deltas = False
-        self._streaming = False  # started, and by deltas
+        self._token: tuple[str, TextDelta] | None = None  # the field that last brought text
         self._has_reasoning_field = False
         self._finished_in_error = False
         self._sources: JsonObject = {}
@@ -113,23 +113,23 @@ class OpenAiChat(Dialect):
 
     def read_token(self, data: str) -> bool:
         """Avoids looking in turn for each kind of content that a delta might have."""
-        if not self._streaming:
+        if self._token is None:
             return False
         try:
             delta = _decode_token(data).choices[0].delta
         except REFUSED:
             return False
-        field = "content" if len(delta) == 1 and "content" in delta else _only_field(delta)
-        if not (text := delta.get(field)):
+        field, event = self._token
+        text = delta.pop(field, None)
+        if delta:  # many servers repeat the role, and send the other fields empty
+            delta["role"] = None
+            if any(delta.values()):
+                return False
+        if not text:
             return False
-        if field == "content":
-            self.out.emit(ContentDelta(text))
-        elif field in _REASONING and self._has_reasoning_field:
-            self.out.emit(ReasoningDelta(text))
-        else:
-            return False
+        self.out.emit(event(text))
         if self._turn:
-            self._turn.add_delta(delta)
+            self._turn.add_delta({field: text})
         return True
 
     def read(self, chunk: Chunk, event: str | None) -> bool:
@@ -157,7 +157,6 @@ class OpenAiChat(Dialect):
         if choice.delta:
             self._has_deltas = True
             self._read_delta(choice.delta, index)
-            self._streaming = self.out.started
         elif choice.text and not self._has_deltas:
             self._read_delta({"content": choice.text}, index)
         elif choice.message and not self._has_deltas:
@@ -170,28 +169,45 @@ class OpenAiChat(Dialect):
             self.finish_choice(choice.finish_reason, index)
 
     def _read_delta(self, delta: JsonObject, choice: int) -> None:
-        out = self.out
         if self._turn and not choice:
             self._turn.add_delta(delta)
         if delta.get("role"):
-            out.start()
-        self._read_reasoning(delta, choice)
-        self._read_content(delta.get("content"), choice)
-        out.text(RefusalDelta, as_text(delta.get("refusal")), choice)
-        for fragment in as_objects(delta.get("tool_calls")):
-            self._read_call(conform(CallFragment, fragment), choice)
-        for function in as_objects(delta.get("function_call")):
-            self._read_call(CallFragment(function=conform(Function, function)), choice)
+            self.out.start()
+        if not delta.keys().isdisjoint(_ANY_REASONING):
+            self._read_reasoning(delta, choice)
+        content = delta.get("content")
+        if type(content) is str:
+            self._read_text("content", ContentDelta, content, choice)
+        elif content is not None:
+            self._read_content(content, choice)
         for key, value in delta.items():
+            if value and key != "content":
+                self._read_field(key, value, choice)
+
+    def _read_field(self, key: str, value: Any, choice: int) -> None:
+        if key == "tool_calls":
+            for fragment in as_objects(value):
+                self._read_call(conform(CallFragment, fragment), choice)
+        elif key == "function_call":
+            for function in as_objects(value):
+                self._read_call(CallFragment(function=conform(Function, function)), choice)
+        elif key == "refusal":
+            self.out.text(RefusalDelta, as_text(value), choice)
+        elif isinstance(value, (dict, list)) or key in _SIGNATURES:
             # Other plain values are labels, such as a token's id or its channel.
-            if key not in _NEUTRAL and (isinstance(value, dict | list) or key in _SIGNATURES):
-                out.extra(key, value, choice)
+            self.out.extra(key, value, choice)
+
+    def _read_text(self, field: str, event: TextDelta, text: str, choice: int) -> None:
+        if text:
+            self.out.emit(event(text, choice))
+            if self._has_deltas:
+                self._token = (field, event)
 
     def _read_reasoning(self, delta: JsonObject, choice: int) -> None:
         for key in _REASONING:
             if text := _text_in(delta.get(key)):
                 self._has_reasoning_field = True
-                self.out.emit(ReasoningDelta(text, choice))
+                self._read_text(key, ReasoningDelta, text, choice)
                 return
         if not self._has_reasoning_field:
             parts = next(filter(None, map(delta.get, _REASONING_LISTS)), None)
@@ -225,7 +241,8 @@ class OpenAiChat(Dialect):
         call = self.out.calls(choice).add_fragment(
             fragment.index, fragment.id or "", function.name or "", arguments
         )
-        self.out.extra("extra_content", fragment.extra_content, choice)
+        if fragment.extra_content:
+            self.out.extra("extra_content", fragment.extra_content, choice)
         if self._turn and not choice:
             self._turn.add_call(call, fragment, arguments)
 
@@ -258,12 +275,6 @@ class OpenAiChat(Dialect):
 
     def output(self) -> list[JsonObject]:
         return [self._turn.message()] if self._turn else []
-
-
-def _only_field(delta: dict[str, str | None]) -> str:
-    """The one field that says something, beside a repeated role and empty fields."""
-    fields = [key for key, value in delta.items() if value and key != "role"]
-    return fields[0] if len(fields) == 1 else ""
 
 
 def _text_in(value: Any) -> str:

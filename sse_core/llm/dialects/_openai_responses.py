@@ -282,7 +282,8 @@ class OpenAiResponses(Dialect):
         item = self._items.named(_kind(fields), _ids(fields)[:1])
         if item is None or item.closed or item.index != index:
             item = self._items.add(_kind(fields), index, _ids(fields))
-        item.fields = fields
+        if self.keep_output or item.kind != "message" or fields.get("content"):
+            item.fields = fields  # in case nothing more is said of it
         self._name_call(item, fields)
 
     def _close_item(self, item: _Item, fields: JsonObject) -> None:
