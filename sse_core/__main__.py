@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import sys
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 
 from . import SseError, SseMessage, SseParser, UnknownLine, encode_message
@@ -16,7 +17,6 @@ from .llm._display import Display
 from .llm.dialects import DIALECTS
 
 _READ_SIZE = 2**16
-_BOM = b"\xef\xbb\xbf"
 _STATUS_LINE = b"HTTP/"
 _END_OF_HEADERS = re.compile(rb"\r*\n\r*\n|\r\r(?=[^\r\n])")
 
@@ -64,7 +64,7 @@ def _without_headers(chunks: Iterator[bytes]) -> Iterator[bytes]:
         start += chunk
         while _begins_with_headers(start) and (end := _END_OF_HEADERS.search(start)):
             start = start[end.end() :]
-        undecided = (_BOM + _STATUS_LINE).startswith(start) or _STATUS_LINE.startswith(start)
+        undecided = (BOM_UTF8 + _STATUS_LINE).startswith(start) or _STATUS_LINE.startswith(start)
         if len(start) > _READ_SIZE or not (undecided or _begins_with_headers(start)):
             break
     yield start
@@ -72,7 +72,7 @@ def _without_headers(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _begins_with_headers(start: bytes) -> bool:
-    return start.removeprefix(_BOM).startswith(_STATUS_LINE)
+    return start.removeprefix(BOM_UTF8).startswith(_STATUS_LINE)
 
 
 def _show_reply(chunks: Iterator[bytes], dialect: str, as_json: bool) -> str | None:

@@ -4,6 +4,7 @@
 messages, and the property tests hold them to a naive parser.
 """
 
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 
@@ -14,7 +15,6 @@ from ._messages import DEFAULT_EVENT, Comment, SseMessage, UnknownLine
 MAX_MESSAGE_SIZE = 64 * 2**20
 
 _SLICE_SIZE = 2**16
-_BOM = b"\xef\xbb\xbf"
 _CR, _LF = b"\r\n"
 _new = object.__new__
 _MOST_RETRY_DIGITS = 640  # int() may be set to refuse anything longer
@@ -227,7 +227,7 @@ class SseParser:
     def _read_line(self, line: bytes) -> None:
         if self._first_line:
             self._first_line = False
-            line = line.removeprefix(_BOM)
+            line = line.removeprefix(BOM_UTF8)
         if not line:
             self._dispatch()
             return

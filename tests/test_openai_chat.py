@@ -54,6 +54,8 @@ def test_other_places_for_text(choices, text):
 
 
 def test_reasoning_counts_once_wherever_it_is():
+    for field in ("reasoning_content", "reasoning", "reasoning_text", "thinking"):
+        assert reply_to(*[chunk(**{field: "a"})] * 3, "[DONE]").reasoning == "aaa"
     details = [{"type": "reasoning.text", "text": "a"}]
     assert reply_to(chunk(reasoning_details=details), "[DONE]").reasoning == "a"
     mirrored = chunk(reasoning="a", reasoning_details=details)

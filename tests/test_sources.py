@@ -10,7 +10,7 @@ import httpx2
 import pytest
 import requests
 import trio
-from clients import AIOHTTP, ASYNC, REQUESTS, drain
+from clients import AIOHTTP, ASYNC, LIBRARIES, drain
 from helpers import DONE, chunk, decode, frames
 from server import PATIENCE
 from sse_core.transports import aiohttp as for_aiohttp
@@ -151,7 +151,7 @@ def test_a_requests_response_over_bytes_in_memory():
     assert list(for_requests.sse_event_stream(response)) == decode(BODY)
 
 
-@pytest.mark.clients([REQUESTS])
+@pytest.mark.clients([client for client in LIBRARIES if not client.is_async])
 async def test_closing_from_another_thread_ends_a_blocked_read(client, server):
     reading = threading.Event()
 
@@ -161,7 +161,7 @@ async def test_closing_from_another_thread_ends_a_blocked_read(client, server):
         exchange.send(HELLO)
         exchange.stall()
 
-    stream = for_requests.sse_event_stream(client.session.get(url, stream=True))
+    stream = client.adapter.sse_event_stream(await client.get(url, timeout=None))
     closer = threading.Thread(target=lambda: reading.wait(PATIENCE) and stream.close())
     closer.start()
     with pytest.raises(TransportError, match="closed before the end"):

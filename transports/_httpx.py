@@ -53,6 +53,7 @@ class HttpxBody(IterableBody):
                 )
 
     def close(self) -> None:
+        self.interrupt()  # close() alone would leave a read in another thread blocked
         self._response.close()
         super().close()
 

@@ -54,13 +54,14 @@ class Event(Payload, gc=False):
 
 
 class TokenDelta(msgspec.Struct, gc=False):
-    type: Literal["text_delta", "thinking_delta"]
+    type: Literal["text_delta", "thinking_delta", "input_json_delta"]
     text: str = ""
     thinking: str = ""
+    partial_json: str = ""
 
 
 class Token(msgspec.Struct, gc=False):
-    """An `Event` with nothing in it but text or thinking."""
+    """An `Event` with nothing in it but a piece of text, thinking or input."""
 
     type: Literal["content_block_delta"]
     index: int
@@ -107,9 +108,13 @@ class Anthropic(Dialect):
         except REFUSED:
             return False
         block, delta = self._open.get(token.index), token.delta
-        if block is None or block.keeps_text:
+        if block is None:
             return False
-        if delta.type == "text_delta":
+        if delta.type == "input_json_delta":
+            self._read_input(block, delta.partial_json)
+        elif block.keeps_text:
+            return False
+        elif delta.type == "text_delta":
             self.out.text(ContentDelta, delta.text)
         else:
             self.out.text(ReasoningDelta, delta.thinking)
@@ -181,7 +186,9 @@ class Anthropic(Dialect):
         elif kind == "thinking_delta":
             self.out.text(ReasoningDelta, self._grow(index, "thinking", delta, "thinking"))
         elif kind == "input_json_delta":
-            self._read_input(self._block(index, "tool_use"), delta)
+            self._read_input(
+                self._block(index, "tool_use"), as_arguments(delta.get("partial_json"))
+            )
         elif kind == "signature_delta":
             self.out.extra("signature", self._grow(index, "thinking", delta, "signature"))
         elif kind == "citations_delta":
@@ -202,8 +209,8 @@ class Anthropic(Dialect):
             extend_text(block.fields, field, text)
         return text
 
-    def _read_input(self, block: _Block, delta: JsonObject) -> None:
-        if text := as_arguments(delta.get("partial_json")):
+    def _read_input(self, block: _Block, text: str) -> None:
+        if text:
             block.has_input = True
             if block.keeps_text:
                 extend_text(block.fields, "partial_json", text)

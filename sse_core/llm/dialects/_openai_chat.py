@@ -21,7 +21,7 @@ from .._provider_errors import provider_error
 from .._tool_calls import Call
 
 # A server may mirror its reasoning in several of these, so the first one with text counts.
-_REASONING = ("reasoning_content", "reasoning", "reasoning_text")
+_REASONING = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 _REASONING_LISTS = ("reasoning_details", "thinking_blocks")
 _ANY_REASONING = frozenset(_REASONING + _REASONING_LISTS)
 _SIGNATURES = ("reasoning_opaque", "thought_signature", "signature", "encrypted_content")

@@ -321,7 +321,8 @@ class OpenAiResponses(Dialect):
     def _name_call(self, item: _Item, fields: JsonObject) -> None:
         if item.kind in _CALLS:
             call = self._call_of(item)
-            call.id = call.id or _ids(fields)[0] or _ids(fields)[1] or None
+            call_id, item_id = _ids(fields)
+            call.id = call_id or call.id or item_id or None
             if not call.name:
                 self.out.calls().add_name(call, as_text(fields.get("name")))
 
