@@ -4,8 +4,11 @@ import itertools
 import subprocess
 import sys
 import tracemalloc
+import zlib
 
 import pytest
+from clients import LIBRARIES, drain
+from packaging.version import Version
 from sse_core.transports import sse_event_stream, sse_messages
 
 from sse_core import MessageTooLargeError, SseParser
@@ -17,6 +20,7 @@ from sse_core.transports import sse_messages
 list(sse_messages(itertools.chain([{start!r}], itertools.repeat({unit!r} * 1000))))
 """
 ENDLESS = [(b"data: ", b"x" * 60), (b"", b"data: " + b"x" * 60 + b"\n"), (b":", b"x" * 60)]
+BOUNDED_FROM = {"requests": "2", "httpx2": "2.12", "aiohttp": "3.14.1"}
 
 
 def peak_memory(action):
@@ -56,3 +60,19 @@ def test_nothing_grows_with_the_length_of_a_stream(read):
         return peak_memory(lambda: all(read(itertools.repeat(noise, times))))
 
     assert follow(5000) < follow(1000) + 20_000
+
+
+@pytest.mark.clients([client for client in LIBRARIES if client.library.__name__ in BOUNDED_FROM])
+async def test_a_compressed_body_stays_bounded(client, server):
+    if Version(client.library.__version__) < Version(BOUNDED_FROM[client.library.__name__]):
+        pytest.skip("this version expands a whole read at once")
+    packer = zlib.compressobj(wbits=31)
+    body = b"".join(packer.compress(b"x" * 2**20) for _ in range(50)) + packer.flush()
+    url = server.responding(body, framing=len(body), content_encoding="gzip")
+    tracemalloc.start()
+    try:
+        with pytest.raises(MessageTooLargeError):
+            await drain(await client.messages(url, max_message_size=2**20))
+        assert tracemalloc.get_traced_memory()[1] < 15 * 2**20
+    finally:
+        tracemalloc.stop()

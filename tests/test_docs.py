@@ -1,0 +1,50 @@
+"""The code in the manual runs, and prints what the manual says."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import standin
+from helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = re.compile(r"```(python|sh)\n([^`]*)```\n(?:\n```text\n([^`]*)```)?")
+EXAMPLES = [
+    pytest.param(*found, id=f"{page.stem}-{number}")
+    for page in PAGES
+    for number, found in enumerate(EXAMPLE.findall(page.read_text("utf-8")))
+    if found[0] == "python" or found[2]
+]
+
+
+@pytest.mark.parametrize(("language", "code", "printed"), EXAMPLES)
+def test_example(language, code, printed, tmp_path):
+    if language == "sh" and not shutil.which("curl"):
+        pytest.skip("needs curl")
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with standin.serve(delay=0) as url:
+        done = subprocess.run(
+            [
+                sys.executable if language == "python" else "sh",
+                "-c",
+                code.replace("http://127.0.0.1:8000/v1", url),
+            ],
+            capture_output=True,
+            encoding="utf-8",
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONUTF8": "1", "PATH": path},
+        )
+    assert (done.stderr, done.stdout) == ("", printed)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    text = page.read_text("utf-8")
+    assert text.count("```python") == sum(found[0] == "python" for found in EXAMPLE.findall(text))
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
+        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE)
+        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
