@@ -35,6 +35,7 @@ def main() -> None:
     captures = {path.stem: path.read_bytes() for path in args.captures}
     replies = {dialect: inputs.generate(dialect) for dialect in inputs.WRITERS}
     shapes = {"`data:` only": replies["openai-chat"], "named": replies["anthropic"]}
+    shapes["CRLF"] = replies["gemini"]
     if "framing" in chosen:
         framed = framing.run(captures or shapes, args.rounds)
     if "decoding" in chosen:

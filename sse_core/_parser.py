@@ -77,17 +77,19 @@ class SseParser:
         """Take the next bytes. An empty chunk means nothing; the end of the stream is `close`."""
         if self._between_messages and type(chunk) is bytes and len(chunk) <= self._slice_size:
             # A token usually arrives as one whole message: avoid the slicing and any loop.
-            line, _, rest = chunk.decode("utf-8", "replace").partition("\n")
-            name, _, value = line.partition(": ")
-            if name == "data":
-                if rest == "\n" and _CR not in chunk:
+            if _CR not in chunk:
+                line, _, rest = chunk.decode("utf-8", "replace").partition("\n")
+                name, _, value = line.partition(": ")
+                if name == "data" and rest == "\n":
                     self._queue.append((value, "", self._id))
                     return
-            elif name == "event":
-                line, _, rest = rest.partition("\n")
-                if rest == "\n" and line[:6] == "data: " and _CR not in chunk:
-                    self._queue.append((line[6:], value, self._id))
-                    return
+                if name == "event":
+                    line, _, rest = rest.partition("\n")
+                    if rest == "\n" and line[:6] == "data: ":
+                        self._queue.append((line[6:], value, self._id))
+                        return
+            if chunk.endswith((b"\n\n", b"\n\r\n")) and self._read_run(chunk):
+                return
         self._read_chunk(chunk)
 
     def close(self) -> None:
@@ -159,9 +161,12 @@ class SseParser:
         if self._after_cr and chunk[0] == _LF:
             chunk = chunk[1:]
         self._after_cr = chunk.endswith(b"\r")
-        if _CR in chunk:
-            return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        return chunk
+        if _CR not in chunk:
+            return chunk
+        lines = chunk.splitlines()  # for bytes, at exactly the standard's three line ends
+        if chunk[-1] in (_CR, _LF):
+            lines.append(b"")
+        return b"\n".join(lines)
 
     def _read_slice(self, chunk: bytes) -> None:
         # Each search for a blank line starts from a single LF, which is found many times faster.
@@ -172,36 +177,39 @@ class SseParser:
                 return
             self._read_lines(chunk[: end + 2])
             chunk = chunk[end + 2 :]
-        if self._between_messages and not self._per_line:
+        if self._between_messages:
             end = chunk.rfind(b"\n\n", 0, chunk.rfind(b"\n") + 1)
-            if end >= 0 and self._read_run(chunk[: end + 1]):
+            if end >= 0 and self._read_run(chunk[: end + 2]):
                 chunk = chunk[end + 2 :]
         if chunk and not self._too_large:
             self._read_lines(chunk)
 
     def _read_run(self, run: bytes) -> bool:
-        """Read whole messages with one decode and one split, and no buffers or measuring.
+        """Read whole messages with one split, and no buffers, measuring or call per line.
 
         If any line is of a rare kind, do nothing and return False.
         """
+        if self._per_line:
+            return False
         items: list[Frame | Comment] = []
         data, event, id = None, "", self._id
-        for line in _decode(run).split("\n"):
+        for line in run.splitlines():
             if not line:
                 if data is not None:
                     items.append((data, event, id))
-                data, event = None, ""
+                    data = None
+                event = ""
                 continue
-            name, _, value = line.partition(":")
-            value = value.removeprefix(" ")
-            if name == "data":
+            name, _, raw = line.partition(b":")
+            value = raw.decode("utf-8", "replace").removeprefix(" ")
+            if name == b"data":
                 if data is None:
                     data = value
                 else:
                     data += "\n" + value
-            elif name == "event":
+            elif name == b"event":
                 event = value
-            elif name == "id" and "\0" not in value:
+            elif name == b"id" and "\0" not in value:
                 id = value
             elif not name:
                 items.append(Comment(value))
