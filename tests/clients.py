@@ -86,7 +86,7 @@ class Client:
     def subscribe(self, url, **options):
         return self.wrap(self.adapter.subscribe(self.session, url, **options))
 
-    async def open(self):
+    async def open(self, tls=False):
         pass
 
     async def close(self):
@@ -105,18 +105,19 @@ class Urllib(Client):
 
 
 class Requests(Client):
-    async def open(self):
+    async def open(self, tls=False):
+        self.authority = getattr(tls, "file", True)
         self.session = requests.Session()
 
     async def get(self, url, timeout):
-        return self.session.get(url, stream=True, timeout=timeout)
+        return self.session.get(url, stream=True, timeout=timeout, verify=self.authority)
 
 
 class Httpx(Client):
     drains = False
 
-    async def open(self):
-        self.session = self.library.Client(verify=False)  # loading certificates is slow
+    async def open(self, tls=False):
+        self.session = self.library.Client(verify=tls)  # no certificates to load unless given
 
     async def get(self, url, timeout):
         request = self.session.build_request("GET", url, timeout=timeout)
@@ -126,8 +127,8 @@ class Httpx(Client):
 class AsyncHttpx(Client):
     is_async = True
 
-    async def open(self):
-        self.session = self.library.AsyncClient(verify=False)
+    async def open(self, tls=False):
+        self.session = self.library.AsyncClient(verify=tls)
 
     async def get(self, url, timeout):
         request = self.session.build_request("GET", url, timeout=timeout)
@@ -140,8 +141,8 @@ class AsyncHttpx(Client):
 class Aiohttp(Client):
     is_async = True
 
-    async def open(self):
-        self.session = aiohttp.ClientSession()
+    async def open(self, tls=False):
+        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=tls))
 
     async def get(self, url, timeout):
         self.response = await self.session.get(

@@ -2,6 +2,7 @@
 
 import select
 import socket
+import ssl
 import struct
 import threading
 import zlib
@@ -85,6 +86,7 @@ class Server:
         self.hung_up = threading.Event()  # a connection has ended, from either side
         self._threads = []
         self._failures = []
+        self._tls = None
         self.port = 0
         self.listen()
         self.url = f"http://127.0.0.1:{self.port}/"
@@ -96,6 +98,12 @@ class Server:
 
     def responding(self, *args, **kwargs):
         return self(lambda exchange: exchange.respond(*args, **kwargs))
+
+    def use_tls(self, authority):
+        self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        authority.issue_cert("127.0.0.1").configure_cert(self._tls)
+        self.url = self.url.replace("http:", "https:")
+        return self.url
 
     def listen(self):
         self._listener = socket.create_server(("127.0.0.1", self.port))
@@ -131,6 +139,9 @@ class Server:
             while True:
                 connection, _ = self._listener.accept()
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                if self._tls:  # the first read does the handshake
+                    options = {"server_side": True, "do_handshake_on_connect": False}
+                    connection = self._tls.wrap_socket(connection, **options)
                 self.connections.append(connection)
                 self._threads.append(
                     threading.Thread(target=self._serve, args=[connection], name="server")

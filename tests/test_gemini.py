@@ -70,6 +70,8 @@ def test_cut_off_arguments_stay_cut_off(ending):
 
 
 def test_filters():
+    for reason, extras in (("STOP", []), ("OTHER", [Extra("finishMessage", "why")])):
+        assert reply_to(parts(finishReason=reason, finishMessage="why")).extras == extras
     ratings = [{"category": "HARM_CATEGORY_HARASSMENT", "blocked": True}]
     reply = reply_to(parts(finishReason="SAFETY", safetyRatings=ratings))
     assert (reply.finish_reason, reply.extras) == (

@@ -3,11 +3,13 @@
 import asyncio
 import random
 import select
+import ssl
 import threading
 
 import anyio
 import pytest
-from clients import AIOHTTP, ALL, ASYNC, URLLIB, drain, happened
+import trustme
+from clients import AIOHTTP, ALL, ASYNC, LIBRARIES, URLLIB, drain, happened
 from helpers import DONE, chunk, decode, frames
 from server import PATIENCE
 from wire import sample
@@ -131,6 +133,38 @@ async def test_the_drain_gives_up_on_a_body_that_goes_on(client, server, afterwa
         getattr(exchange, afterwards)()
 
     assert (await (await client.events(url, timeout=None)).collect()).text == "word "
+    assert await happened(server.hung_up)
+
+
+@pytest.mark.clients(LIBRARIES)
+@pytest.mark.parametrize("ending", [b"", DONE], ids=["left early", "drained"])
+async def test_closing_a_silent_tls_connection(client, server, tmp_path, ending):
+    authority, tls = trustme.CA(), ssl.create_default_context()
+    tls.file = str(tmp_path / "authority.pem")  # requests takes a file, not a context
+    authority.cert_pem.write_to_path(tls.file)
+    authority.configure_trust(tls)
+    server.use_tls(authority)
+    await client.close()
+    await client.open(tls)
+    async with await client.events(stalling(server, WORD + ending), timeout=None) as stream:
+        assert await anext(stream.text()) == "word "
+        if ending:
+            await stream.collect()
+    assert await happened(server.hung_up)
+
+
+@pytest.mark.clients(ASYNC)
+async def test_closing_from_another_task_ends_a_read(client, server):
+    stream = await client.events(stalling(server, WORD), timeout=None)
+
+    async def consume():
+        with pytest.raises(TransportError, match="closed before the end"):
+            await stream.collect()
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(consume)
+        await anyio.wait_all_tasks_blocked()
+        await stream.aclose()
     assert await happened(server.hung_up)
 
 

@@ -2,11 +2,13 @@
 
 import email.utils
 import random
+import ssl
 import threading
 import time
 
 import anyio
 import pytest
+import trustme
 from clients import ASYNC, LIBRARIES, REQUESTS, drain, happened
 
 from sse_core import (
@@ -73,7 +75,7 @@ async def test_every_message_arrives_once_and_in_order(client, server):
         assert await drain(feed) == messages
         assert feed.last_event_id == "№999"
     assert {type(cause) for cause in causes} == {type(None), HttpStatusError, TransportError}
-    assert cuts >= {b"\r", b"\n", "🌊".encode()[:1]}
+    assert cuts >= {b"\r", b"\n"} and max(cuts) >= b"\xc0"  # the first byte of a character
 
 
 async def test_the_request_and_the_id_that_the_consumer_was_given(client, server):
@@ -131,6 +133,17 @@ async def test_mistakes_of_the_caller_are_not_retried(client):
         client.subscribe("", last_event_id="1\r\nx: y")
     with pytest.raises(TypeError, match="subscribe needs"):
         client.adapter.subscribe("a URL", "")
+
+
+async def test_a_bad_certificate_is_not_retried(client, server):
+    def on_retry(delay, cause):
+        raise Enough(cause)
+
+    url = server.use_tls(trustme.CA())
+    await client.close()
+    await client.open(tls=ssl.create_default_context())
+    with pytest.raises(TransportError, match=r"(?i)certificate"):
+        await client.subscribe(url, on_retry=on_retry).anext()
 
 
 async def test_the_attempt_limit_resets_on_progress_and_raises_the_last_error(client, server):

@@ -5,7 +5,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from ._runtime import Job, Semaphore
+from ._runtime import CLOSE_SECONDS, Job, Semaphore
 
 if sys.version_info >= (3, 11):
     from asyncio import timeout
@@ -39,8 +39,10 @@ class AsyncioRuntime:
         try:
             yield
         finally:
-            task.cancel()
-            await asyncio.wait([task])  # unlike `await task`, raises only our own cancellation
+            # Again if need be: a timeout that ends at the same moment can swallow a cancellation.
+            while task.cancel():
+                # Unlike `await task`, this raises only our own cancellation.
+                await asyncio.wait([task], timeout=CLOSE_SECONDS)
 
 
 async def _nothing() -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 from sse_core import HttpStatusError, RetryPolicy, SseError, SseMessage, TransportError
 
-from ._failures import transport_error
+from ._failures import is_bad_certificate, transport_error
 from ._reader import MessageOptions, MessageReader, check_idle_timeout
 
 if TYPE_CHECKING:
@@ -46,6 +46,8 @@ class SubscribeOptions(MessageOptions, _RequestOptions, total=False):
 
 
 class Reconnection:
+    """The state of one subscription, across its connections."""
+
     def __init__(self, **given: Unpack[SubscribeOptions]) -> None:
         options: dict[str, Any] = dict(given)
         self.method: str = options.pop("method", "GET")
@@ -107,10 +109,11 @@ class Reconnection:
 
     def request_failed(self, exc: Exception, is_network_fault: bool) -> SseError:
         """Return the cause of a retry, or raise what trying again cannot mend."""
-        if is_network_fault and not _is_bad_certificate(exc):
-            return transport_error(exc)
-        if isinstance(exc, TypeError | ValueError) and not _is_bad_certificate(exc):
-            raise exc  # the caller's mistake, such as a bad URL
+        if not is_bad_certificate(exc):
+            if is_network_fault:
+                return transport_error(exc)
+            if isinstance(exc, TypeError | ValueError):
+                raise exc  # the caller's mistake, such as a bad URL
         raise self._give_up(transport_error(exc))
 
     def delay_after(self, cause: SseError | None, now: float) -> float:
@@ -163,15 +166,6 @@ def as_bytes_id(headers: Headers) -> dict[str, Any]:
 
 def _is_sendable(id: str) -> bool:
     return not _CONTROL.search(id) and len(id.encode()) <= _LONGEST_ID
-
-
-def _is_bad_certificate(exc: BaseException | None) -> bool:
-    # By name, since Python may be built without ssl. Clients wrap it several layers deep.
-    for _ in range(10):
-        if exc is None or type(exc).__name__ == "SSLCertVerificationError":
-            return exc is not None
-        exc = exc.__cause__ or exc.__context__
-    return False
 
 
 def _retry_after(headers: Headers, now: float) -> float | None:

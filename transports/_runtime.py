@@ -7,7 +7,7 @@ from typing import Any, Protocol
 Job = Callable[[], Awaitable[object]]
 
 # Closing is shielded from cancellation, so a peer that never answers must not hold it up.
-_CLOSE_SECONDS = 1.0
+CLOSE_SECONDS = 1.0
 
 
 class Semaphore(Protocol):
@@ -45,7 +45,7 @@ class ScopeRuntime:
         return not scope.cancelled_caught
 
     async def shielded(self, job: Job) -> None:
-        with self._library.move_on_after(_CLOSE_SECONDS) as scope:
+        with self._library.move_on_after(CLOSE_SECONDS) as scope:
             scope.shield = True
             await job()
 

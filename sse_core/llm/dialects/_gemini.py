@@ -30,7 +30,6 @@ _CANDIDATE_EXTRAS = (
     "citationMetadata",
     "urlContextMetadata",
     "logprobsResult",
-    "finishMessage",
     "continuationToken",
 )
 # The steps of an RFC 9535 path to one value: [0], ['name'], ["name"] and .name
@@ -177,6 +176,8 @@ class Gemini(Dialect):
                 self.out.extra(kind, data, choice)
         reason = candidate.finishReason
         if reason and reason != "FINISH_REASON_UNSPECIFIED":
+            if reason != "STOP":  # there it only restates the reason
+                self.out.extra("finishMessage", candidate.finishMessage, choice)
             if reason in _FILTERED:
                 self.out.extra("safetyRatings", candidate.safetyRatings, choice)
             if choice in self._open:
