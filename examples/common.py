@@ -7,6 +7,7 @@ import os
 import re
 import urllib.error
 import urllib.request
+from typing import Any
 
 from sse_core.llm import (
     ContentDelta,
@@ -18,7 +19,7 @@ from sse_core.llm import (
     ToolCallStart,
 )
 
-REQUEST = {
+REQUEST: dict[str, Any] = {
     "model": "standin-tools",
     "messages": [{"role": "user", "content": "café ☕ naïve"}],
     "stream": True,
