@@ -44,8 +44,7 @@ class _AsyncStream(Generic[T]):
         return self
 
     async def __aexit__(self, kind: type[BaseException] | None, *exc_info: object) -> None:
-        if kind is not None and not issubclass(kind, Exception):
-            self._reader.wants_drain = False
+        self._reader.note_exit(kind)
         await self.aclose()
 
     def __aiter__(self) -> Self:

@@ -91,6 +91,11 @@ class Reader(Generic[T]):
         self.wants_error_body = self.wants_drain = False
         self.fail(TransportError(f"the stream was closed by {type(cause).__name__} during a read"))
 
+    def note_exit(self, kind: type[BaseException] | None) -> None:
+        """The consumer is leaving `with`. Ctrl-C or a cancellation must not wait for the drain."""
+        if kind is not None and not issubclass(kind, Exception):
+            self.wants_drain = False
+
     def abandon(self) -> None:
         """The consumer has closed the stream."""
         if self.ready:

@@ -41,8 +41,7 @@ class _Stream(Generic[T]):
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *exc_info: object) -> None:
-        if kind is not None and not issubclass(kind, Exception):
-            self._reader.wants_drain = False
+        self._reader.note_exit(kind)
         self.close()
 
     def __iter__(self) -> Self:
