@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Protocol, cast
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ._iterables import IterableBody
 from ._reader import EventOptions, MessageOptions
@@ -41,7 +41,7 @@ def sse_event_stream(
 
 def _byte_source(source: object) -> ByteSource:
     if is_byte_source(source):
-        return cast(ByteSource, source)
+        return source
     if isinstance(source, io.TextIOBase):
         raise TypeError("sse_core.transports reads bytes: open the file in binary mode, 'rb'")
     if not client_of(source) and not isinstance(source, str | bytes | bytearray | memoryview):

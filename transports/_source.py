@@ -1,7 +1,7 @@
 """What the drivers read from."""
 
 from collections.abc import AsyncIterable, Iterable, Mapping
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, TypeGuard, runtime_checkable
 
 READ_SIZE = 2**16
 
@@ -46,7 +46,7 @@ class Body:
         """From another thread, make a blocked read return, if the client has a way."""
 
 
-def is_byte_source(source: object) -> bool:
+def is_byte_source(source: object) -> TypeGuard[ByteSource]:
     return isinstance(source, ByteSource) and not isinstance(source, AsyncByteSource)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from ._httpx import HttpxBody, Response, is_sync_response
 from ._httpx_subscribe import Client, subscription
@@ -55,5 +55,5 @@ def _byte_source(response: object) -> ByteSource:
     if is_sync_response(response):
         return HttpxBody(response)
     if is_byte_source(response):
-        return cast(ByteSource, response)
+        return response
     raise wrong_source(response, __name__)

@@ -85,7 +85,7 @@ def _byte_source(response: object) -> ByteSource:
     if isinstance(response, requests.Response):
         return _LiveBody(response) if _is_live(response.raw) else _StoredBody(response)
     if is_byte_source(response):
-        return cast(ByteSource, response)
+        return response
     raise wrong_source(response, __name__)
 
 
