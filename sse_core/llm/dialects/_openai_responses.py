@@ -75,7 +75,6 @@ class Event(Payload, gc=False):
     refusal: Any = None
     arguments: Any = None
     input: Any = None
-    name: str | None = None
     partial_image_b64: Any = None
 
 
@@ -102,6 +101,12 @@ class _Given:
     size: int = 0
     last: str = ""
     pieces: list[str] = field(default_factory=list)  # only with keep_output
+
+    def add(self, text: str, keep: bool) -> None:
+        self.size += len(text)
+        self.last = text[-_TAIL:]
+        if keep:
+            self.pieces.append(text)
 
     def rest_of(self, whole: str) -> str | None:
         """What `whole` adds to the text, or None if it is another text."""
@@ -211,10 +216,7 @@ class OpenAiResponses(Dialect):
         text = token.delta
         if not text or address != _address(token):
             return False
-        given.size += len(text)
-        given.last = text[-_TAIL:]
-        if self.keep_output:
-            given.pieces.append(text)
+        given.add(text, self.keep_output)
         self.out.emit(event(text))
         return True
 
@@ -288,7 +290,7 @@ class OpenAiResponses(Dialect):
 
     def _close_item(self, item: _Item, fields: JsonObject) -> None:
         self._name_call(item, fields)
-        channels = dict.fromkeys(c for c in _CHANNELS.values() if c.item == item.kind)
+        channels = _channels_of(item)
         for channel in channels:
             self._catch_up(item, channel, fields)
         if item.call:
@@ -335,10 +337,7 @@ class OpenAiResponses(Dialect):
             return
         if (given := item.given.get((channel.part, number))) is None:
             given = item.given[channel.part, number] = _Given()
-        given.size += len(text)
-        given.last = text[-_TAIL:]
-        if self.keep_output:
-            given.pieces.append(text)
+        given.add(text, self.keep_output)
         if channel.event:
             self.out.emit(channel.event(text))
         else:
@@ -380,7 +379,7 @@ def _with_streamed_text(item: _Item) -> JsonObject:
     fields = {"type": item.kind, **item.fields}
     if item.kind == "message":
         fields.setdefault("role", "assistant")
-    channels = [channel for channel in _CHANNELS.values() if channel.item == item.kind]
+    channels = _channels_of(item)
     if any(part.get(c.key) for c in channels for part in _parts(c, fields)):
         return fields
     for (part, _), given in item.given.items():
@@ -394,6 +393,11 @@ def _with_streamed_text(item: _Item) -> JsonObject:
     if item.kind == "function_call" and not fields.get("arguments"):
         fields["arguments"] = "{}"  # as in the chat dialect, an empty string would be refused
     return fields
+
+
+def _channels_of(item: _Item) -> list[_Channel]:
+    """Each once, although one channel goes by two names."""
+    return [channel for channel in dict.fromkeys(_CHANNELS.values()) if channel.item == item.kind]
 
 
 def _parts(channel: _Channel, fields: JsonObject) -> list[JsonObject]:
