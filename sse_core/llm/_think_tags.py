@@ -1,5 +1,6 @@
 """`think_tags=True`: reasoning that a server leaves inline, as a leading <think> block."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -20,11 +21,11 @@ class ThinkTagSplitter:
 
     def __init__(self, send: Callable[[StreamEvent], None]) -> None:
         self._send = send
-        self._choices: dict[int, _Choice] = {}
+        self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
 
     def __call__(self, event: StreamEvent) -> None:
         if isinstance(event, ContentDelta):
-            state = self._choices.setdefault(event.choice, _Choice())
+            state = self._choices[event.choice]
             text, state.held = state.held + event.text, ""
             if state.awaited == _OPEN:
                 text = self._before_block(state, text)
