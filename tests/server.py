@@ -99,6 +99,14 @@ class Server:
     def responding(self, *args, **kwargs):
         return self(lambda exchange: exchange.respond(*args, **kwargs))
 
+    def stalling(self, body, status=200):
+        def script(exchange):
+            exchange.start(status)
+            exchange.send(body)
+            exchange.stall()
+
+        return self(script)
+
     def use_tls(self, authority):
         self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         authority.issue_cert("127.0.0.1").configure_cert(self._tls)

@@ -20,16 +20,6 @@ from sse_core.llm import Done, Error, Reply
 WORD = frames(chunk(content="word "))
 
 
-def stalling(server, body, status=200):
-    @server
-    def url(exchange):
-        exchange.start(status)
-        exchange.send(body)
-        exchange.stall()
-
-    return url
-
-
 @pytest.mark.parametrize("dialect", ["openai-chat", "gemini"])
 async def test_a_cut_anywhere_is_one_failure_or_the_whole_reply(client, server, dialect):
     body, rng = sample(dialect), random.Random(3)
@@ -146,7 +136,7 @@ async def test_closing_a_silent_tls_connection(client, server, tmp_path, ending)
     server.use_tls(authority)
     await client.close()
     await client.open(tls)
-    async with await client.events(stalling(server, WORD + ending), timeout=None) as stream:
+    async with await client.events(server.stalling(WORD + ending), timeout=None) as stream:
         assert await anext(stream.text()) == "word "
         if ending:
             await stream.collect()
@@ -155,7 +145,7 @@ async def test_closing_a_silent_tls_connection(client, server, tmp_path, ending)
 
 @pytest.mark.clients(ASYNC)
 async def test_closing_from_another_task_ends_a_read(client, server):
-    stream = await client.events(stalling(server, WORD), timeout=None)
+    stream = await client.events(server.stalling(WORD), timeout=None)
 
     async def consume():
         with pytest.raises(TransportError, match="closed before the end"):
@@ -230,7 +220,7 @@ async def test_cancelling_leaves_nothing_behind(client, server, way, body, statu
     if native and client.backend == "trio":
         pytest.skip("trio cancels only by scope")
     options = {"idle_timeout": PATIENCE} if way == "idle_timeout" else {}
-    stream = await client.events(stalling(server, body, status), **options)
+    stream = await client.events(server.stalling(body, status), **options)
 
     async def consume():
         if way == "bare":
@@ -261,7 +251,7 @@ async def test_cancelling_leaves_nothing_behind(client, server, way, body, statu
 
 @pytest.mark.clients([client for client in ASYNC if client is not AIOHTTP])
 async def test_buffered_items_do_not_outlive_a_cancel(client, server):
-    stream, seen = await client.messages(stalling(server, WORD * 50)), 0
+    stream, seen = await client.messages(server.stalling(WORD * 50)), 0
     with anyio.CancelScope() as scope:
         async for _ in stream:
             seen += 1
@@ -304,7 +294,7 @@ async def test_read_ahead_hands_on_failures_as_themselves(client, server):
             await drain(items, words)
     assert words == ["word "] * 5
     with pytest.raises(KeyError):
-        async with client.adapter.read_ahead(await client.events(stalling(server, WORD))):
+        async with client.adapter.read_ahead(await client.events(server.stalling(WORD))):
             raise KeyError
     with pytest.raises(ValueError, match="capacity"):
         async with client.adapter.read_ahead(await client.events(url), 0):

@@ -154,13 +154,7 @@ def test_a_requests_response_over_bytes_in_memory():
 @pytest.mark.clients([client for client in LIBRARIES if not client.is_async])
 async def test_closing_from_another_thread_ends_a_blocked_read(client, server):
     reading = threading.Event()
-
-    @server
-    def url(exchange):
-        exchange.start()
-        exchange.send(HELLO)
-        exchange.stall()
-
+    url = server.stalling(HELLO)
     stream = client.adapter.sse_event_stream(await client.get(url, timeout=None))
     closer = threading.Thread(target=lambda: reading.wait(PATIENCE) and stream.close())
     closer.start()
@@ -172,11 +166,7 @@ async def test_closing_from_another_thread_ends_a_blocked_read(client, server):
 
 @pytest.mark.clients([AIOHTTP])
 async def test_the_total_timeout_of_aiohttp_is_named(client, server):
-    @server
-    def url(exchange):
-        exchange.start()
-        exchange.stall()
-
+    url = server.stalling(b"")
     response = await client.session.get(url, timeout=aiohttp.ClientTimeout(total=0.3))
     with pytest.raises(StreamTimeoutError, match="total=None"):
         await for_aiohttp.sse_event_stream(response).collect()

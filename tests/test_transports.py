@@ -139,12 +139,7 @@ async def test_a_cut_after_the_last_word_is_no_second_ending(client, server, end
 
 
 async def test_the_clients_own_timeout(client, server):
-    @server
-    def url(exchange):
-        exchange.start()
-        exchange.send(FIRST)
-        exchange.stall()
-
+    url = server.stalling(FIRST)
     with pytest.raises(StreamTimeoutError) as caught:
         await (await client.events(url, timeout=0.3)).collect()
     assert caught.value.reply.text == "café "
@@ -161,12 +156,7 @@ async def test_an_empty_reply_is_no_answer(client, server):
 
 @pytest.mark.parametrize("how", ["break", "exception", "close"])
 async def test_leaving_early_closes_the_connection(client, server, how):
-    @server
-    def url(exchange):
-        exchange.start()
-        exchange.send(FIRST + FIRST)
-        exchange.stall()
-
+    url = server.stalling(FIRST + FIRST)
     stream = await client.events(url)
     if how == "close":
         await stream.anext()
