@@ -30,7 +30,7 @@ test: $(VENV)/.dev
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict sse_core transports
+	$(BIN)/mypy --strict sse_core examples
 
 # make live URL=http://127.0.0.1:8080/v1 MODEL=name [TOOL_REQUEST=request.json]
 live: $(VENV)/.dev

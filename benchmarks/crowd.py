@@ -21,6 +21,7 @@ TEXT = "".join(inputs.tokens(TOKENS))
 # Each client imports its own libraries, so that it is not charged for the others' memory.
 def on_aiohttp(url: str) -> Any:
     import aiohttp
+
     from sse_core.transports.aiohttp import sse_event_stream
 
     async def one(session: aiohttp.ClientSession) -> str:
@@ -41,6 +42,7 @@ def httpx_client() -> Any:
 
 def on_trio(url: str) -> Any:
     import trio
+
     from sse_core.transports.trio import sse_event_stream
 
     client, texts = httpx_client(), []

@@ -7,6 +7,7 @@ from functools import partial
 
 from framing import ours as frame
 from measure import print_table, race, verdict
+
 from sse_core.transports import sse_event_stream
 
 

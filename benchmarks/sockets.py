@@ -16,13 +16,13 @@ import requests
 import sdks
 import trio
 from measure import print_table, race, verdict
+
+from sse_core import transports
 from sse_core.transports import aiohttp as for_aiohttp
 from sse_core.transports import anyio as for_anyio
 from sse_core.transports import httpx as for_httpx
 from sse_core.transports import requests as for_requests
 from sse_core.transports import trio as for_trio
-
-from sse_core import transports
 
 TOKENS, PAUSE_MICROSECONDS = 2000, 250
 TLS = ssl.create_default_context()  # unused, but httpx would load certificates for each client

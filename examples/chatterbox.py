@@ -16,9 +16,9 @@ from pathlib import Path
 
 import standin
 from common import post, say, server_arguments
-from sse_core.transports import sse_event_stream
 
 from sse_core import SseError
+from sse_core.transports import sse_event_stream
 
 HISTORY = Path("chatterbox.json")
 Message = dict[str, str]

@@ -9,9 +9,9 @@ from contextlib import suppress
 
 import requests
 from common import say
-from sse_core.transports.requests import subscribe
 
 from sse_core import RetryPolicy, SseError
+from sse_core.transports.requests import subscribe
 
 
 def report(delay: float, cause: SseError | None) -> None:

@@ -14,10 +14,10 @@ import aiohttp
 import standin
 from aiohttp import web
 from common import server_arguments
-from sse_core.transports.aiohttp import read_ahead, sse_event_stream
 
 from sse_core import SseError, encode_message
 from sse_core.llm import Error, StreamEvent, event_to_json
+from sse_core.transports.aiohttp import read_ahead, sse_event_stream
 
 
 class Relay:

@@ -7,10 +7,10 @@ from typing import Any
 
 import standin
 from common import Printer, post, say, server_arguments
-from sse_core.transports import sse_event_stream
 
 from sse_core import SseError
 from sse_core.llm import Reply, ToolCall
+from sse_core.transports import sse_event_stream
 
 MOST_TURNS = 5
 WEATHER = {

@@ -5,6 +5,7 @@ import asyncio
 import aiohttp
 import standin
 from common import REQUEST, Printer
+
 from sse_core.transports.aiohttp import sse_event_stream
 
 

@@ -4,6 +4,7 @@ import anyio
 import httpx2
 import standin
 from common import REQUEST, Printer
+
 from sse_core.transports.anyio import sse_event_stream
 
 

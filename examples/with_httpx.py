@@ -3,6 +3,7 @@
 import httpx2
 import standin
 from common import REQUEST, Printer
+
 from sse_core.transports.httpx import sse_event_stream
 
 

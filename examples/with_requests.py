@@ -3,6 +3,7 @@
 import requests
 import standin
 from common import REQUEST, Printer
+
 from sse_core.transports.requests import sse_event_stream
 
 

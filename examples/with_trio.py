@@ -4,6 +4,7 @@ import httpx2
 import standin
 import trio
 from common import REQUEST, Printer
+
 from sse_core.transports.trio import sse_event_stream
 
 

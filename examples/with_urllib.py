@@ -5,6 +5,7 @@ import urllib.request
 
 import standin
 from common import REQUEST, Printer
+
 from sse_core.transports import sse_event_stream
 
 

@@ -10,21 +10,18 @@ SseError
         EmptyReplyError
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Any
 
 from ._text import excerpt
 
-if TYPE_CHECKING:
-    from .llm import Reply
-
 
 class SseError(Exception):
-    """The base of every failure. `reply` is what had arrived, if an LLM reply was being read."""
+    """The base of every failure."""
 
-    reply: Reply | None = None
+    # Any, since this layer can be vendored without the one that has the class.
+    reply: Any = None
+    """The `Reply` that had arrived, if an LLM reply was being read, else None."""
 
 
 class MessageTooLargeError(SseError):

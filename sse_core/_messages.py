@@ -35,6 +35,12 @@ class UnknownLine:
     text: str
 
 
+# A message as the scanner queues it: data, event name or "", and id. The LLM layer reads these as
+# they are, so a token never pays for an SseMessage.
+Frame = tuple[str, str, str]
+Scanned = Frame | Comment | UnknownLine
+
+
 def parse_json(text: str) -> Any:
     """Like `json.loads`, but whatever a server sends, the only failure is `ValueError`."""
     try:

@@ -1,6 +1,7 @@
 """Ways to cut, write and read streams, shared by the tests."""
 
 import json
+import os
 import random
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def cases(name):
 def recordings(dialect="*"):
     """Parameters for the recordings of real providers, which are read in place."""
     if not RECORDED.is_dir():
+        if os.environ.get("CI") == "true":
+            pytest.fail(f"CI needs the recordings, and there are none at {RECORDED}")
         return [pytest.param(None, marks=pytest.mark.skip(f"no recordings at {RECORDED}"))]
     paths = sorted(RECORDED.glob(f"{dialect}/*.sse"))
     return [pytest.param(path, id=f"{path.parent.name}/{path.stem}") for path in paths]

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 import requests
-from sse_core.transports.requests import sse_event_stream
 from tool_loop import WEATHER
+
+from sse_core.transports.requests import sse_event_stream
 
 URL = os.environ.get("LIVE_URL", "").rstrip("/")
 ENDPOINTS = ["chat/completions", "messages", "responses"]

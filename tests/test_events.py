@@ -1,9 +1,11 @@
 """Events, their stored form, and folding them into a reply."""
 
+import json
 import pickle
 from typing import get_args
 
 import pytest
+from helpers import ROOT
 
 from sse_core import HttpStatusError
 from sse_core.llm import (
@@ -56,6 +58,17 @@ def test_the_stored_form(line, event):
     assert event_from_json(line[:-1].encode() + b',"later":1}\r\n') == event
     with pytest.raises(AttributeError):
         setattr(event, event.__match_args__[0], None)
+
+
+def test_lines_that_the_first_release_stored():
+    lines = (ROOT / "tests" / "data" / "stored-v1" / "events.jsonl").read_text("utf-8").splitlines()
+    events = [event_from_json(line) for line in lines]
+    for line, event in zip(lines, events, strict=True):
+        assert json.loads(event_to_json(event)).items() >= json.loads(line).items()
+    reply = Reply.from_events(events)
+    assert (reply.text, reply.reasoning) == ("café ☕ 🌊", "Hm, yes.")
+    assert reply.tool_calls == [ToolCall("a", "f", '{"x":"é"}'), ToolCall("b", "f", "{}")]
+    assert len(reply.to_messages()[0]["content"]) == 4
 
 
 def test_every_event_has_a_stored_form():

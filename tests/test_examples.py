@@ -1,6 +1,7 @@
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -11,9 +12,9 @@ import requests
 import standin
 from helpers import ROOT, chunk, frames
 from server import PATIENCE
-from sse_core.transports.requests import sse_messages
 
 from sse_core.llm import ContentDelta, Error, event_from_json
+from sse_core.transports.requests import sse_messages
 
 
 def run(example, *arguments, typed="", cwd=None, **environment):
@@ -66,6 +67,15 @@ def test_chatterbox_echoes_saves_and_continues(tmp_path):
     assert "\x1b" not in done.stdout
     assert saved(tmp_path)[3]["content"] == "I got 3 messages. The last:   a \x1b[2J b "
     assert os.listdir(tmp_path) == ["chatterbox.json"]
+
+
+def test_chatterbox_continues_from_a_file_of_the_first_release(tmp_path):
+    shutil.copy(
+        ROOT / "tests" / "data" / "stored-v1" / "history.json", tmp_path / "chatterbox.json"
+    )
+    before = saved(tmp_path)
+    assert "I got 3 messages" in run("chatterbox", typed="Sam\nHi\n", cwd=tmp_path).stdout
+    assert saved(tmp_path)[:2] == before
 
 
 @pytest.mark.parametrize("content", [b"", b"[{", b"{}", b'[{"role": "user"}]', b"\xff"])

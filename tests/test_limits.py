@@ -9,9 +9,9 @@ import zlib
 import pytest
 from clients import LIBRARIES, drain
 from packaging.version import Version
-from sse_core.transports import sse_event_stream, sse_messages
 
 from sse_core import MessageTooLargeError, SseParser
+from sse_core.transports import sse_event_stream, sse_messages
 
 CAPPED = """
 import itertools, resource

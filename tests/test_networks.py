@@ -93,8 +93,8 @@ async def test_a_stalled_consumer_stalls_the_server(client, server, ahead):
 
 @pytest.mark.clients([client for client in ALL if client.drains])
 async def test_twenty_replies_share_one_connection(client, server, monkeypatch):
-    for driver in ("_sync", "_async"):  # so that a busy machine cannot fail the test
-        monkeypatch.setattr(f"sse_core.transports.{driver}.DRAIN_SECONDS", PATIENCE)
+    for driver in ("sync", "asynchronous"):  # so that a busy machine cannot fail the test
+        monkeypatch.setattr(f"sse_core.transports._drivers.{driver}.DRAIN_SECONDS", PATIENCE)
     delivered = threading.Semaphore(0)
 
     @server
@@ -162,8 +162,8 @@ async def test_closing_from_another_task_ends_a_read(client, server):
 async def test_an_error_body_is_bounded(client, server, afterwards, monkeypatch):
     if (client, afterwards) == (URLLIB, "stall"):
         pytest.skip("only its own timeout ends a read of urllib's")
-    for driver in ("_sync", "_async"):
-        monkeypatch.setattr(f"sse_core.transports.{driver}.ERROR_BODY_SECONDS", 0.3)
+    for driver in ("sync", "asynchronous"):
+        monkeypatch.setattr(f"sse_core.transports._drivers.{driver}.ERROR_BODY_SECONDS", 0.3)
 
     @server
     def url(exchange):

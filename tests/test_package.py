@@ -1,13 +1,21 @@
 """What is exported, what gets imported, and what is shipped."""
 
 import importlib
+import inspect
+import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import zipfile
+from pathlib import Path
+from typing import get_type_hints
 
+import msgspec
 import pytest
 from helpers import ROOT
+
+import sse_core
 
 STREAMS = "sse_event_stream sse_messages"
 # Programs depend on these names: add to the lists with care, and never remove one.
@@ -61,9 +69,16 @@ def test_a_missing_library_names_the_extra(name):
     assert f"sse-core[{name}]" in python(f"{hide}; import sse_core.transports.{name}").stderr
 
 
+def vendor(folder):
+    target = folder / "sdk" / "_sse"
+    target.mkdir(parents=True)
+    for path in set(ROOT.glob("sse_core/_*.py")) - {ROOT / "sse_core" / "__main__.py"}:
+        shutil.copy(path, target)
+    (folder / "sdk" / "__init__.py").touch()
+
+
 def test_the_framing_layer_can_be_vendored(tmp_path):
-    target = tmp_path / "sdk" / "_sse"
-    shutil.copytree(ROOT / "sse_core", target, ignore=shutil.ignore_patterns("llm", "__main__.py"))
+    vendor(tmp_path)
     code = """if True:
         from sdk._sse import RetryPolicy, SseParser, encode_message
         parser = SseParser()
@@ -74,14 +89,77 @@ def test_the_framing_layer_can_be_vendored(tmp_path):
     assert python(code, "-S", cwd=tmp_path).stdout == "a 5.0\n"
 
 
-def test_the_wheel_has_every_module(tmp_path):
-    for folder in ("sse_core", "transports"):
-        shutil.copytree(ROOT / folder, tmp_path / folder)
-    for file in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / file, tmp_path)
-    python("import setuptools.build_meta as b; b.build_wheel('dist')", cwd=tmp_path, check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("dist/*-py3-none-any.whl"))) as wheel:
+def test_a_clone_imports_from_its_root_without_the_editable_hook():
+    libraries = Path(msgspec.__file__).parent.parent
+    code = f"import sys; sys.path.append({str(libraries)!r}); import sse_core.transports"
+    assert python(code, "-S", cwd=ROOT).stderr == ""
+
+
+def build(kind, folder):
+    python(f"import setuptools.build_meta as b; b.build_{kind}('dist')", cwd=folder, check=True)
+    return next(folder.glob("dist/*"))
+
+
+def files_in(folder, *patterns):
+    paths = (path for pattern in patterns for path in folder.glob(pattern) if path.is_file())
+    return {path.relative_to(folder).as_posix() for path in paths if path.suffix != ".pyc"}
+
+
+def test_the_sdist_has_the_tests_and_its_wheel_has_every_module(tmp_path):
+    leavings = shutil.ignore_patterns(".*", "build", "dist", "site", "*.egg-info", "*.so")
+    shutil.copytree(ROOT, tmp_path / "clone", symlinks=True, ignore=leavings)
+    with tarfile.open(build("sdist", tmp_path / "clone")) as sdist:
+        sdist.extractall(tmp_path, filter="data")
+    unpacked = tmp_path / f"sse_core-{sse_core.__version__}"
+    needed = ["tests/**/*", "examples/*", "benchmarks/*", "docs/**/*", "README.md", "Makefile"]
+    assert files_in(unpacked, *needed) == files_in(tmp_path / "clone", *needed)
+    with zipfile.ZipFile(build("wheel", unpacked)) as wheel:
         shipped = {name for name in wheel.namelist() if ".dist-info" not in name}
-    core = {path.relative_to(ROOT).as_posix() for path in ROOT.glob("sse_core/**/*.py")}
-    adapters = {f"sse_core/transports/{path.name}" for path in ROOT.glob("transports/*.py")}
-    assert shipped == core | adapters | {"sse_core/py.typed"}
+    adapters = {f"sse_core/{name}" for name in files_in(ROOT, "transports/**/*.py")}
+    assert shipped == files_in(ROOT, "sse_core/**/*.py", "sse_core/py.typed") | adapters
+
+
+def public_functions():
+    for name in EXPORTS:
+        module = importlib.import_module(name)
+        for export in (getattr(module, export) for export in module.__all__):
+            if inspect.isroutine(export):
+                yield export
+            elif inspect.isclass(export):
+                yield export
+                for _, member in inspect.getmembers(export):
+                    function = member.fget if isinstance(member, property) else member
+                    if inspect.isroutine(function) and hasattr(function, "__annotations__"):
+                        yield function
+
+
+def test_type_hints_resolve_at_run_time():
+    assert sum(bool(get_type_hints(function)) for function in public_functions()) > 100
+
+
+USERS_CODE = """
+import aiohttp, httpx, requests, trio
+from sse_core import ReplyError
+from sse_core.llm import LlmDecoder
+from sse_core.transports import aiohttp as a, httpx as h, requests as r, trio as t
+
+def use(name: str, failure: ReplyError, stream: trio.abc.ReceiveStream) -> None:
+    LlmDecoder("anthropic"), LlmDecoder(name), print(failure.reply.text)
+    r.subscribe(requests.Session(), "", verify=False, proxies={}, idle_timeout=1)
+    a.subscribe(aiohttp.ClientSession(), "", ssl=False, proxy="")
+    h.subscribe(httpx.Client(), "", follow_redirects=True, extensions={})
+    t.subscribe(httpx.AsyncClient(), "", params={})
+    t.sse_event_stream(stream, dialect=name)
+    t.sse_event_stream(stream, dialetc=name)  # type: ignore[call-arg]
+"""
+
+
+def test_a_users_code_and_a_vendored_copy_pass_mypy(tmp_path):
+    pytest.importorskip("mypy")
+    vendor(tmp_path)
+    readme = re.search("```python\n([^`]*)```", (ROOT / "README.md").read_text("utf-8"))
+    (tmp_path / "readme.py").write_text(readme[1], "utf-8")
+    (tmp_path / "user.py").write_text(USERS_CODE)
+    command = [sys.executable, "-m", "mypy", "--strict", "."]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -4,7 +4,9 @@ import copy
 import itertools
 import json
 import re
+from typing import get_args, get_origin
 
+import msgspec
 import pytest
 import reference
 from helpers import cases, decode, frames
@@ -13,7 +15,10 @@ from hypothesis import strategies as st
 from wire import SAMPLE, WRITERS, Script, sample
 
 from sse_core import MessageTooLargeError, SseMessage, SseParser, encode_message
-from sse_core.llm import Done, LlmDecoder, Reply, event_from_json, event_to_json, parse_chat_chunk
+from sse_core.llm import Done, Error, Reply, event_from_json, event_to_json, parse_chat_chunk
+from sse_core.llm._dialects.anthropic import read as anthropic
+from sse_core.llm._dialects.openai_chat.content import Chunk
+from sse_core.llm._dialects.openai_responses import read as responses
 
 TOKENS = [
     *(b"data: a\n\n", b"event: e\ndata: b\n\n", b"data: c\r\n\r\n", b"id: 1\ndata: d\n\n"),
@@ -177,11 +182,60 @@ def test_damaged_streams_give_a_legal_sequence(texts, options):
         assert type(event_from_json(event_to_json(event))) is type(event)
 
 
+def without_shortcuts(texts, **options):
+    """A payload with -Infinity in it is one that no msgspec decoder accepts."""
+    return decode([frames(re.sub(r"^{(?=.*:)", '{"_": -Infinity, ', t)) for t in texts], **options)
+
+
+def assert_shortcuts_agree(texts, **options):
+    events = decode([frames(text) for text in texts], **options)
+    general = without_shortcuts(texts, **options)
+    assert events[:-1] == general[:-1]
+    if isinstance(events[-1], Error):  # a message may quote the payload
+        assert (events[-1].kind, events[-1].code) == (general[-1].kind, general[-1].code)
+    else:
+        assert events[-1] == general[-1]
+
+
 @given(damaged_streams(), flags)
 def test_the_shortcuts_agree_with_the_general_path(texts, options):
-    general = LlmDecoder(**options)
-    for text in texts:
-        if not general.finished:
-            general._read_carefully(text, None)
-    general.close()
-    assert decode([frames(text) for text in texts], **options) == list(general)
+    assert_shortcuts_agree(texts, **options)
+
+
+def field_paths(annotation, path=()):
+    """Where each field of a struct is, also in the structs that it holds."""
+    if isinstance(annotation, type) and issubclass(annotation, msgspec.Struct):
+        for field in msgspec.structs.fields(annotation):
+            yield (*path, field.name)
+            yield from field_paths(field.type, (*path, field.name))
+    for inner in get_args(annotation):
+        yield from field_paths(inner, (*path, 0) if get_origin(annotation) is list else path)
+
+
+def with_field(payload, path, value):
+    parent = payload = copy.deepcopy(payload)
+    for step in path[:-1]:
+        parent = parent[step] if step == 0 else parent.setdefault(step, {})
+    parent[path[-1]] = value
+    return payload
+
+
+SHORTCUTS = {
+    "openai-chat": (Chunk, [("choices", 0, "delta", word) for word in WORDS.split()]),
+    "anthropic": (anthropic.Event, [("delta", word) for word in WORDS.split()]),
+    "openai-responses": (responses.Event, []),
+}
+VALUES = ["x", 1, ["x"], [{"token": "x"}], {"message": "x", "prompt_tokens": 9, "total_tokens": 9}]
+
+
+@pytest.mark.parametrize("dialect", SHORTCUTS)
+@pytest.mark.parametrize("keep_output", [False, True])
+def test_no_field_of_a_token_is_lost_to_a_shortcut(dialect, keep_output):
+    payload_type, more_paths = SHORTCUTS[dialect]
+    payloads = list(WRITERS[dialect](Script([], ["one", "two", "three"], [])))
+    place = next(n for n, payload in enumerate(payloads) if '"two"' in json.dumps(payload))
+    for path, value in itertools.product([*field_paths(payload_type), *more_paths], VALUES):
+        changed = [*payloads[:place], with_field(payloads[place], path, value)]
+        for stream in (changed, changed + payloads[place + 1 :]):
+            texts = [p if p == "[DONE]" else json.dumps(p) for p in stream]
+            assert_shortcuts_agree(texts, keep_output=keep_output)

@@ -13,12 +13,12 @@ import trio
 from clients import AIOHTTP, ASYNC, LIBRARIES, drain
 from helpers import DONE, chunk, decode, frames
 from server import PATIENCE
+
+from sse_core import SseMessage, StreamTimeoutError, TransportError, transports
 from sse_core.transports import aiohttp as for_aiohttp
 from sse_core.transports import httpx as for_httpx
 from sse_core.transports import requests as for_requests
 from sse_core.transports import trio as for_trio
-
-from sse_core import SseMessage, StreamTimeoutError, TransportError, transports
 
 HELLO = frames(chunk(content="Hi"))
 BODY = HELLO + DONE

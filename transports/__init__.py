@@ -4,11 +4,11 @@ Each client has a module of its own with the same two functions: `.requests`, `.
 `.aiohttp`, `.trio` and `.anyio`. To plug in another, implement `ByteSource` or `AsyncByteSource`.
 """
 
-from ._async import AsyncLlmEventStream, AsyncSseMessageStream
+from ._drivers.asynchronous import AsyncLlmEventStream, AsyncSseMessageStream
+from ._drivers.subscribe import AsyncSubscription, Subscription
+from ._drivers.sync import LlmEventStream, SseMessageStream
 from ._plain import sse_event_stream, sse_messages
-from ._source import AsyncByteSource, ByteSource
-from ._subscribe import AsyncSubscription, Subscription
-from ._sync import LlmEventStream, SseMessageStream
+from ._sources.base import AsyncByteSource, ByteSource
 
 __all__ = [
     "AsyncByteSource",

@@ -1,18 +1,16 @@
 """The adapter for iterables of bytes and binary files."""
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-from ._iterables import IterableBody
-from ._reader import EventOptions, MessageOptions
-from ._source import READ_SIZE, Body, ByteSource, Head, client_of, is_byte_source, wrong_source
-from ._sync import LlmEventStream, SseMessageStream
+from sse_core._typing import Unpack
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
+from ._drivers.sync import LlmEventStream, SseMessageStream
+from ._rules.options import EventOptions, MessageOptions
+from ._sources.advice import client_of, wrong_source
+from ._sources.base import READ_SIZE, Body, ByteSource, Head, is_byte_source
+from ._sources.iterables import IterableBody
 
 
 class _BinaryFile(Protocol):

@@ -3,35 +3,48 @@
 Its default `ClientTimeout(total=300)` also ends healthy streams: pass `total=None` for long ones.
 """
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING
+from typing import Any
 
 from sse_core import StreamTimeoutError
+from sse_core._typing import Unpack
 
-from ._async import AsyncLlmEventStream, AsyncSseMessageStream
-from ._read_ahead import T, reading_ahead
-from ._reader import EventOptions, MessageOptions
-from ._reconnect import Headers, Reconnection, SubscribeOptions
-from ._source import AsyncByteSource, Body, Head, missing_library, wrong_client, wrong_source
-from ._subscribe import AsyncSubscription
+from ._drivers.asynchronous import AsyncLlmEventStream, AsyncSseMessageStream
+from ._drivers.read_ahead import T, reading_ahead
+from ._drivers.subscribe import AsyncSubscription
+from ._rules.options import EventOptions, Headers, MessageOptions, SubscribeOptions
+from ._rules.reconnect import Reconnection
+from ._sources.advice import missing_library, wrong_client, wrong_source
+from ._sources.base import AsyncByteSource, Body, Head
 
 try:
     import aiohttp
 
-    from ._asyncio import AsyncioRuntime
+    from ._runtimes.asyncio import AsyncioRuntime
 except ImportError as exc:
     raise missing_library("aiohttp") from exc
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 __all__ = ["read_ahead", "sse_event_stream", "sse_messages", "subscribe"]
 
 _RUNTIME = AsyncioRuntime()
+
+
+class _AiohttpOptions(SubscribeOptions, total=False):
+    allow_redirects: bool
+    auto_decompress: bool
+    max_redirects: int
+    middlewares: Any
+    proxy: Any
+    proxy_auth: Any
+    proxy_headers: Any
+    read_bufsize: int
+    server_hostname: str
+    skip_auto_headers: Any
+    ssl: Any
+    trace_request_ctx: Any
 
 
 def sse_messages(
@@ -55,7 +68,7 @@ def sse_event_stream(
 
 
 def subscribe(
-    client: aiohttp.ClientSession, url: str, **options: Unpack[SubscribeOptions]
+    client: aiohttp.ClientSession, url: str, **options: Unpack[_AiohttpOptions]
 ) -> AsyncSubscription:
     """Follow a feed with an `aiohttp.ClientSession`. `Subscription` lists the options."""
     if not isinstance(client, aiohttp.ClientSession):

@@ -1,20 +1,19 @@
 """The adapter for sync httpx2 and httpx. For an `AsyncClient`, use `.anyio` or `.trio`."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
-from ._httpx import HttpxBody, Response, is_sync_response
-from ._httpx_subscribe import Client, subscription
-from ._reader import EventOptions, MessageOptions
-from ._reconnect import Reconnection, SubscribeOptions
-from ._source import ByteSource, is_byte_source, missing_library, wrong_source
-from ._subscribe import Subscription
-from ._sync import LlmEventStream, SseMessageStream
+from sse_core._typing import Unpack
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-else:
+from ._drivers.httpx_client import Client, HttpxOptions, subscription
+from ._drivers.subscribe import Subscription
+from ._drivers.sync import LlmEventStream, SseMessageStream
+from ._rules.options import EventOptions, MessageOptions
+from ._rules.reconnect import Reconnection
+from ._sources.advice import missing_library, wrong_source
+from ._sources.base import ByteSource, is_byte_source
+from ._sources.httpx import HttpxBody, Response, is_sync_response
+
+if not TYPE_CHECKING:
     try:
         import httpx2  # noqa: F401
     except ImportError:
@@ -46,7 +45,7 @@ def sse_event_stream(
     return LlmEventStream(_byte_source(response), **options)
 
 
-def subscribe(client: Client, url: str, **options: Unpack[SubscribeOptions]) -> Subscription:
+def subscribe(client: Client, url: str, **options: Unpack[HttpxOptions]) -> Subscription:
     """Follow a feed with a `Client` of httpx2 or httpx. `Subscription` lists the options."""
     return subscription(client, url, Reconnection(**options), __name__)
 

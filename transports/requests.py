@@ -1,25 +1,17 @@
 """The adapter for requests. Send the request with `stream=True`, or nothing comes until its end."""
 
-from __future__ import annotations
-
 from contextlib import suppress
-from typing import TYPE_CHECKING, cast
+from typing import Any, cast
 
-from ._iterables import IterableBody
-from ._reader import EventOptions, MessageOptions
-from ._reconnect import Headers, Reconnection, SubscribeOptions, as_bytes_id
-from ._source import (
-    READ_SIZE,
-    Body,
-    ByteSource,
-    Head,
-    is_byte_source,
-    missing_library,
-    wrong_client,
-    wrong_source,
-)
-from ._subscribe import Subscription
-from ._sync import LlmEventStream, SseMessageStream
+from sse_core._typing import Unpack
+
+from ._drivers.subscribe import Subscription
+from ._drivers.sync import LlmEventStream, SseMessageStream
+from ._rules.options import EventOptions, Headers, MessageOptions, SubscribeOptions
+from ._rules.reconnect import Reconnection, as_bytes_id
+from ._sources.advice import missing_library, wrong_client, wrong_source
+from ._sources.base import READ_SIZE, Body, ByteSource, Head, is_byte_source
+from ._sources.iterables import IterableBody
 
 try:
     import requests
@@ -27,12 +19,19 @@ try:
 except ImportError as exc:
     raise missing_library("requests") from exc
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 __all__ = ["sse_event_stream", "sse_messages", "subscribe"]
 
 _CONNECT_SECONDS = 30  # requests itself would wait for ever
+
+
+class _RequestsOptions(SubscribeOptions, total=False):
+    allow_redirects: bool
+    cert: Any
+    files: Any
+    hooks: Any
+    proxies: Any
+    verify: Any
 
 
 def sse_messages(
@@ -56,7 +55,7 @@ def sse_event_stream(
 
 
 def subscribe(
-    client: requests.Session, url: str, **options: Unpack[SubscribeOptions]
+    client: requests.Session, url: str, **options: Unpack[_RequestsOptions]
 ) -> Subscription:
     """Follow a feed with a `requests.Session`. `Subscription` lists the options."""
     if not isinstance(client, requests.Session):

@@ -1,5 +1,6 @@
 """A streamed LLM reply as typed events, without I/O: feed bytes to an `LlmDecoder`."""
 
+from ._chat_chunk import parse_chat_chunk
 from ._decoder import LlmDecoder, sse_event_stream_from_buffer
 from ._events import (
     ContentDelta,
@@ -16,7 +17,6 @@ from ._events import (
     event_from_json,
     event_to_json,
 )
-from ._lone_chunk import parse_chat_chunk
 from ._reply import Reply, ToolCall
 
 __all__ = [

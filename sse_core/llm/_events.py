@@ -125,6 +125,8 @@ StreamEvent: TypeAlias = (
     | Error
 )
 
+TextDelta: TypeAlias = type[ContentDelta] | type[ReasoningDelta] | type[RefusalDelta]
+
 _decoder: msgspec.json.Decoder[StreamEvent] = msgspec.json.Decoder(StreamEvent)
 
 

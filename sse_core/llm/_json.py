@@ -9,6 +9,8 @@ import msgspec
 JsonObject: TypeAlias = dict[str, Any]
 _Struct = TypeVar("_Struct", bound=msgspec.Struct)
 
+DONE_MARKER = "[DONE]"  # stands where a payload would, and ends any dialect
+
 # Far beyond any real payload, and shallow enough for recursive code, ours or the user's.
 MAX_DEPTH = 128
 

@@ -1,0 +1,1 @@
+"""Anthropic's Messages format: numbered content blocks that start, grow by deltas, and stop."""

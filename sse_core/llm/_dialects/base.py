@@ -1,0 +1,66 @@
+"""What a wire format implements. Private: it will change as formats are added."""
+
+from abc import ABC, abstractmethod
+from enum import Enum, auto
+from typing import Any, ClassVar
+
+import msgspec
+
+from .._events import Error
+from .._json import JsonObject
+from .._sequence.sequence import Sequence
+
+
+class Payload(msgspec.Struct, gc=False):
+    """The base of a format's top-level struct. `conform` needs a default for every field in it."""
+
+    error: Any = None
+
+
+class Outcome(Enum):
+    """What a payload turned out to be."""
+
+    READ = auto()  # a part of the reply; an `error` beside it fails the reply
+    ASIDE = auto()  # about one item, such as a built-in tool, whose `error` is not the reply's
+    UNKNOWN = auto()  # nothing that the format knows
+    END = auto()  # the terminal marker
+
+
+class Dialect(ABC):
+    """Tells a `Sequence` what the payloads of one wire format say."""
+
+    payload_type: ClassVar[type[Payload]]
+
+    def __init__(self, out: Sequence, keep_output: bool) -> None:
+        self.out = out
+        self.keep_output = keep_output
+
+    @staticmethod
+    @abstractmethod
+    def recognises(payload: JsonObject, kind: str) -> bool:
+        """Say whether the payload is of this format. `kind` is its "type", else the event name."""
+
+    @staticmethod
+    def advice(start: str) -> str | None:
+        """What to tell a user whose body is no event stream and starts like this."""
+        return None
+
+    @abstractmethod
+    def read(self, payload: Any, event: str | None) -> Outcome | Error:
+        """Read a `payload_type`. An `Error` is a failure in a shape of the format's own."""
+
+    def read_token(self, data: str) -> bool:
+        """An optional shortcut for a payload that is one piece of text and nothing else.
+
+        It does just what `read` would, or does nothing and returns False. A struct that fits only
+        such payloads lets msgspec do the checking, several times faster than Python.
+        """
+        return False
+
+    def flush(self) -> None:
+        """The stream is ending: say any content that is held back."""
+        return
+
+    @abstractmethod
+    def turn(self) -> list[JsonObject]:
+        """The assistant's turn, for the next request. Called only with `keep_output`."""

@@ -1,0 +1,1 @@
+"""Gemini's `generateContent`, also on Vertex. It has no terminal marker."""

@@ -1,0 +1,200 @@
+"""Reading Gemini's chunks."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from ..._events import ContentDelta, Error, ReasoningDelta
+from ..._json import (
+    JsonObject,
+    as_arguments,
+    as_text,
+    conform,
+    dump,
+    extend_text,
+    settled,
+)
+from ..._sequence.sequence import Sequence
+from ..._sequence.usage import Counts, count, total
+from ..base import Dialect, Outcome, Payload
+from .partial_args import FunctionCall, OpenCall
+
+_FILTERED = (
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
+    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
+)
+_CANDIDATE_EXTRAS = (
+    "groundingMetadata",
+    "citationMetadata",
+    "urlContextMetadata",
+    "logprobsResult",
+    "continuationToken",
+)
+_REASONS = {
+    "STOP": "stop",
+    "MAX_TOKENS": "length",
+    **dict.fromkeys(_FILTERED, "content_filter"),
+}
+
+
+class Content(msgspec.Struct, gc=False):
+    parts: list[JsonObject] | None = None  # dicts, since unknown parts must go back as they came
+
+
+class Candidate(msgspec.Struct, gc=False):
+    index: int | None = None
+    content: Content | None = None
+    finishReason: str | None = None
+    safetyRatings: Any = None
+    groundingMetadata: Any = None
+    citationMetadata: Any = None
+    urlContextMetadata: Any = None
+    logprobsResult: Any = None
+    finishMessage: Any = None
+    continuationToken: Any = None
+
+
+class Feedback(msgspec.Struct, gc=False):
+    blockReason: str | None = None
+    blockReasonMessage: str | None = None
+
+
+class Chunk(Payload, gc=False):
+    candidates: list[Candidate] | None = None
+    usageMetadata: JsonObject | None = None
+    promptFeedback: Feedback | None = None
+    responseId: str | None = None
+    modelVersion: str | None = None
+
+
+class Gemini(Dialect):
+    payload_type = Chunk
+
+    def __init__(self, out: Sequence, keep_output: bool) -> None:
+        super().__init__(out, keep_output)
+        self._parts: list[JsonObject] = []
+        self._open: dict[int, OpenCall] = {}
+
+    @staticmethod
+    def recognises(payload: JsonObject, kind: str) -> bool:
+        return any(key in payload for key in ("candidates", "promptFeedback", "usageMetadata"))
+
+    @staticmethod
+    def advice(start: str) -> str | None:
+        is_array = re.match(r'\[\s*\{\s*"(candidates|promptFeedback|usageMetadata)"', start)
+        return "Gemini sends a JSON array unless the URL has ?alt=sse" if is_array else None
+
+    def read(self, chunk: Chunk, event: str | None) -> Outcome | Error:
+        self.out.identify(chunk.responseId, chunk.modelVersion)
+        for candidate in chunk.candidates or ():
+            self._read_candidate(candidate)
+        if chunk.usageMetadata:
+            self._read_usage(chunk.usageMetadata)
+        feedback = chunk.promptFeedback
+        if feedback and (reason := feedback.blockReason) and not reason.endswith("UNSPECIFIED"):
+            detail = f": {feedback.blockReasonMessage}" if feedback.blockReasonMessage else ""
+            return Error("provider", f"the prompt was blocked ({reason}){detail}", reason)
+        return Outcome.READ if chunk.candidates else Outcome.UNKNOWN
+
+    def _read_candidate(self, candidate: Candidate) -> None:
+        choice = candidate.index or 0
+        self.out.open_choice(choice)
+        if candidate.content:
+            self.out.start()
+            for part in candidate.content.parts or ():
+                self._read_part(part, choice)
+        for kind in _CANDIDATE_EXTRAS:
+            if data := getattr(candidate, kind):
+                self.out.extra(kind, data, choice)
+        reason = candidate.finishReason
+        if reason and reason != "FINISH_REASON_UNSPECIFIED":
+            if reason != "STOP":  # there it only restates the reason
+                self.out.extra("finishMessage", candidate.finishMessage, choice)
+            if reason in _FILTERED:
+                self.out.extra("safetyRatings", candidate.safetyRatings, choice)
+            if choice in self._open:
+                self._end_call(choice, cut=reason != "STOP" or self._open[choice].inside_string)
+            self.out.finish_choice(reason, _REASONS, choice)
+
+    def _read_part(self, part: JsonObject, choice: int) -> None:
+        text = as_text(part.get("text"))
+        # Only this flag marks reasoning: a signature also rides on the answer's text.
+        self.out.text(ReasoningDelta if part.get("thought") else ContentDelta, text, choice)
+        if isinstance(part.get("functionCall"), dict):
+            self._read_call(part, choice)
+        elif self.keep_output and not choice:
+            self._keep(part, text)
+        for key, value in part.items():
+            if key == "thoughtSignature" or (key != "functionCall" and isinstance(value, dict)):
+                self.out.extra(key, value, choice)
+
+    def _keep(self, part: JsonObject, text: str) -> None:
+        """Join plain text only: a signature must go back in the very part that brought it."""
+        if not _is_plain_text(part):
+            self._parts.append(part)
+        elif text:
+            last = self._parts[-1] if self._parts else None
+            if not last or not _is_plain_text(last) or last.get("thought") != part.get("thought"):
+                self._parts.append({**part, "text": ""})
+            extend_text(self._parts[-1], "text", text)
+
+    def _read_call(self, part: JsonObject, choice: int) -> None:
+        function = conform(FunctionCall, part["functionCall"])
+        calls = self.out.calls(choice)
+        current = self._open.get(choice)
+        if current and function.name and not (function.id and function.id == current.call.id):
+            self._end_call(choice)
+        if choice not in self._open:
+            if not (function.name or function.args or function.partialArgs):
+                if self._parts and not choice and part.get("thoughtSignature"):
+                    self._parts[-1].setdefault("thoughtSignature", part["thoughtSignature"])
+                return
+            self._open[choice] = OpenCall(calls.open(function.id, function.name or ""), {})
+            if self.keep_output and not choice:
+                self._parts.append(self._open[choice].part)
+        current = self._open[choice]
+        current.part.update(part)
+        current.add(function)
+        if not function.willContinue:
+            self._end_call(choice)
+        elif current.args is not None:
+            calls.start_named(current.call)
+
+    def _end_call(self, choice: int, cut: bool = False) -> None:
+        current = self._open.pop(choice)
+        call, args = current.call, settled(current.args)
+        text = as_arguments(args)
+        if cut:  # left unclosed, so that it cannot be taken for the whole arguments
+            text = dump(args or {}).rstrip("}]").removesuffix('"' if current.inside_string else "")
+        self.out.calls(choice).add_arguments(call, text)
+        self.out.calls(choice).end(call)
+        whole = {"id": call.id, "name": call.name, "args": {} if cut else args}
+        current.part["functionCall"] = {k: v for k, v in whole.items() if v is not None}
+
+    def flush(self) -> None:
+        for choice in list(self._open):
+            self._end_call(choice, cut=True)
+
+    def _read_usage(self, usage: JsonObject) -> None:
+        # Protobuf's JSON leaves out a zero. If the total adds up without a count, that count is
+        # now zero, and its earlier value must not live on.
+        whole = False
+        if not self.out.usage.raw.keys() <= usage.keys():
+            inputs, outputs, _, _ = _count_tokens(usage)
+            whole = inputs is not None and count(usage, "totalTokenCount") == total(inputs, outputs)
+        self.out.usage.add(usage, _count_tokens, whole)
+
+    def turn(self) -> list[JsonObject]:
+        return [{"role": "model", "parts": self._parts}]
+
+
+def _is_plain_text(part: JsonObject) -> bool:
+    return part.keys() <= {"text", "thought"}
+
+
+def _count_tokens(usage: JsonObject) -> Counts:
+    thoughts = count(usage, "thoughtsTokenCount")
+    inputs = total(count(usage, "promptTokenCount"), count(usage, "toolUsePromptTokenCount"))
+    outputs = total(count(usage, "candidatesTokenCount"), thoughts)
+    return inputs, outputs, count(usage, "cachedContentTokenCount"), thoughts

@@ -1,0 +1,1 @@
+"""OpenAI's Responses format: output items, each streamed in deltas and then restated whole."""

@@ -1,0 +1,1 @@
+"""Stage 1: bytes to the text of payloads. A framing knows no dialect."""

@@ -1,0 +1,71 @@
+"""Server-sent events, with the repairs that servers of replies need."""
+
+from ..._messages import Scanned, UnknownLine
+from ..._scanner import Scanner
+from .._json import DONE_MARKER, load_object
+from .._payloads.reader import PayloadReader
+from .._provider_errors import error_from_text
+from .stray import StrayLines
+
+
+class SseFraming:
+    def __init__(self, payloads: PayloadReader, max_size: int, per_line: bool) -> None:
+        self._payloads = payloads
+        self._scanned: list[Scanned] = []  # read out after every feed, so it needs no deque
+        self._scanner = Scanner(self._scanned, max_size, "", per_line)
+        self._stray = StrayLines()
+        self._cut = False  # the stream ended inside a payload
+
+    def feed(self, chunk: bytes | bytearray | memoryview) -> None:
+        try:
+            self._scanner.feed(chunk)
+        finally:  # past the limit too, the messages before it count
+            try:
+                for item in self._scanned:
+                    if type(item) is tuple:
+                        data, event, _ = item
+                        if event == "error" or not self._payloads.read_token(data):
+                            self._read_message(data, event)
+                    elif type(item) is UnknownLine and (error := self._stray.add(item.text)):
+                        self._payloads.fail(error)
+            finally:
+                self._scanned.clear()
+
+    def feed_message(self, data: str, event: str) -> None:
+        self._scanned.append((data, event, ""))
+        self.feed(b"")
+
+    def flush(self) -> None:
+        """No more bytes will come: read a last message that lacks its blank line."""
+        if frame := self._scanner.close():
+            # It came before any stray line that close() has only now queued.
+            self._read_message(frame[0], frame[1], last=True)
+        self.feed(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._payloads.close(self._cut or self._stray.inside_json, self._stray.start)
+
+    def _read_message(self, data: str, event: str, last: bool = False) -> None:
+        self._stray.end_run()
+        # Several lines are one payload, or several from a server that leaves out blank lines.
+        *lines, final = data.strip().split("\n")
+        if lines and self._payloads.read(data, event) is None:
+            return
+        if event == "error" and load_object(final) is None:
+            self._payloads.fail(error_from_text(data))
+            return
+        for line in lines:
+            self._read_line(line.strip(), None)
+        self._read_line(final.strip(), event, last)
+
+    def _read_line(self, line: str, event: str | None, last: bool = False) -> None:
+        if line == DONE_MARKER:
+            self._payloads.end()
+        elif line in ("", "null") or (last and DONE_MARKER.startswith(line)):
+            return
+        elif problem := self._payloads.read(line, event):
+            if last and line.startswith("{"):
+                self._cut = True
+            else:
+                self._payloads.skip(line, problem)

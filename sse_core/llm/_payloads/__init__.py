@@ -1,0 +1,1 @@
+"""Stage 2: parsing a payload, choosing its dialect, and deciding how the reply ends."""

@@ -1,0 +1,177 @@
+"""All that a framing may say: here is a payload, here is junk, here is the end."""
+
+import functools
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from ..._text import excerpt
+from .._dialects import DIALECTS
+from .._dialects.base import Dialect, Outcome, Payload
+from .._events import Error
+from .._json import REFUSED, JsonObject, as_text, conform, load, load_object, may_be_deep
+from .._provider_errors import find_error
+from .._sequence.sequence import OVER, Sequence
+from .._sequence.surrogates import may_hold_surrogates
+
+logger = logging.getLogger("sse_core")
+
+_MOST_WARNINGS = 5
+_HEARTBEATS = ("ping", "keepalive", "heartbeat")
+
+
+class PayloadReader:
+    """Hands each payload to the first dialect that recognises one. Does nothing after the end."""
+
+    def __init__(
+        self, out: Sequence, dialect: str, strict: bool, allow_unfinished: bool, keep_output: bool
+    ) -> None:
+        if dialect != "auto" and dialect not in DIALECTS:
+            raise ValueError(f"dialect must be 'auto' or one of {list(DIALECTS)}, not {dialect!r}")
+        # The dialect's shortcut, for a framing to try before `read`. True if it took the payload.
+        self.read_token: Callable[[str], bool] = _no_shortcut
+        self._out = out
+        self._names = tuple(DIALECTS) if dialect == "auto" else (dialect,)
+        self._strict = strict
+        self._allow_unfinished = allow_unfinished
+        self._keep_output = keep_output
+        self._dialect: Dialect | None = None
+        self._foreign = ""  # the start of the first payload that no dialect recognised
+        self._warnings = 0
+
+    def read(self, text: str, event: str | None) -> str | None:
+        """Read a payload. If the text is none, do nothing and return what is wrong with it."""
+        if self._out.state in OVER or self._read_typed(text, event):
+            return None
+        try:
+            payload = load(text)
+        except ValueError as exc:
+            return f"is not valid JSON ({exc})"
+        if not isinstance(payload, dict):
+            return "is not a JSON object"
+        if may_hold_surrogates(text):
+            self._out.mend_surrogates()
+        dialect = self._dialect or self._choose_dialect(payload, text, event)
+        if not (
+            dialect and self._hand_over(dialect, conform(dialect.payload_type, payload), event)
+        ):
+            self._look_for_error(payload, event)
+        return None
+
+    def skip(self, text: str, problem: str) -> None:
+        """Pass over data that is no payload."""
+        if self._strict:
+            self.fail(Error("malformed", f"a message's data {problem}: {excerpt(text)}"))
+        elif self._warnings < _MOST_WARNINGS:
+            self._warnings += 1
+            note = " (no more are logged)" if self._warnings == _MOST_WARNINGS else ""
+            logger.warning("skipped data that %s%s: %s", problem, note, excerpt(text))
+
+    def end(self) -> None:
+        """The terminal marker has come."""
+        if error := self._unrecognised():
+            self.fail(error)
+        elif self._flush():
+            self._out.done(self._turn if self._keep_output else None)
+
+    def close(self, cut: bool, unframed: str) -> None:
+        """The body has ended cleanly: inside a payload if `cut`.
+
+        `unframed` is how the text outside the framing begins, if there was any.
+        """
+        if unframed and self._dialect is None:
+            self.fail(_not_event_stream(unframed))
+        elif self._allow_unfinished or (self._out.all_choices_finished and not cut):
+            self.end()
+        else:
+            self.fail(self._unrecognised() or _truncated(cut))
+
+    def fail(self, error: Error) -> None:
+        if self._flush():
+            self._out.fail(error)
+
+    def stop(self) -> None:
+        """Give up all that is held, with no terminal event."""
+        if self._flush():
+            self._out.stop()
+
+    def _read_typed(self, text: str, event: str | None) -> bool:
+        """A well-formed payload goes straight into structs, and is never built as dicts."""
+        if self._dialect is None or may_be_deep(text):
+            return False
+        try:
+            payload = _decoder_for(self._dialect.payload_type)(text)
+        except REFUSED:
+            return False
+        if not self._hand_over(self._dialect, payload, event):
+            self._look_for_error(load_object(text) or {}, event)
+        return True
+
+    def _hand_over(self, dialect: Dialect, payload: Payload, event: str | None) -> bool:
+        """Say whether the dialect has accounted for the whole payload."""
+        outcome = dialect.read(payload, event)
+        if isinstance(outcome, Error):
+            self.fail(outcome)
+        elif outcome is Outcome.END:
+            self.end()
+        elif outcome is Outcome.UNKNOWN or event == "error":
+            return False
+        return outcome is not Outcome.READ or not payload.error
+
+    def _look_for_error(self, payload: JsonObject, event: str | None) -> None:
+        if error := find_error(payload, event):
+            self.fail(error)
+
+    def _choose_dialect(self, payload: JsonObject, text: str, event: str | None) -> Dialect | None:
+        kind = as_text(payload.get("type")) or event or ""
+        for name in self._names:
+            if DIALECTS[name].recognises(payload, kind):
+                self._dialect = DIALECTS[name](self._out, self._keep_output)
+                self.read_token = self._dialect.read_token
+                return self._dialect
+        if payload and kind not in _HEARTBEATS:
+            self._foreign = self._foreign or excerpt(text)
+        return None
+
+    def _flush(self) -> bool:
+        """Get ready for the end. False if it has come already."""
+        if self._out.state in OVER:
+            return False
+        self.read_token = _no_shortcut
+        if self._dialect:
+            self._dialect.flush()
+        return True
+
+    def _turn(self) -> list[JsonObject]:
+        return self._dialect.turn() if self._dialect else []
+
+    def _unrecognised(self) -> Error | None:
+        """A stream in some other format must not pass as an empty reply."""
+        if self._dialect or not self._foreign:
+            return None
+        formats = " or ".join(self._names)
+        return Error("malformed", f"no payload is in the {formats} format; one is: {self._foreign}")
+
+
+def _no_shortcut(text: str) -> bool:
+    return False
+
+
+@functools.cache
+def _decoder_for(payload_type: type[Payload]) -> Callable[[str], Any]:
+    return msgspec.json.Decoder(payload_type).decode
+
+
+def _truncated(cut: bool) -> Error:
+    how = "inside a message" if cut else "with neither a finish reason nor an end marker"
+    return Error("truncated", f"the reply is incomplete: the stream ended {how}")
+
+
+def _not_event_stream(start: str) -> Error:
+    advice = next(filter(None, (dialect.advice(start) for dialect in DIALECTS.values())), None)
+    if advice is None and start.startswith("{"):
+        advice = "did the request ask for a stream?"
+    problem = "the body is not an event stream" + (f" ({advice})" if advice else "")
+    return Error("malformed", f"{problem}; it starts: {excerpt(start)}")

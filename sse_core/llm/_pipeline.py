@@ -1,0 +1,76 @@
+"""The stages, joined: bytes -> framing -> payloads -> dialect -> sequence -> events."""
+
+from collections import deque
+from collections.abc import Callable
+
+from .._chunks import MAX_MESSAGE_SIZE, as_bytes, check_limit
+from .._errors import MessageTooLargeError
+from ._events import StreamEvent
+from ._framing.sse import SseFraming
+from ._payloads.reader import PayloadReader
+from ._sequence.sequence import OVER, Sequence
+
+
+class Pipeline:
+    """What `LlmDecoder` and the transports both drive. Appends events to the caller's `queue`."""
+
+    def __init__(
+        self,
+        queue: deque[StreamEvent],
+        dialect: str = "auto",
+        strict: bool = False,
+        allow_unfinished: bool = False,
+        think_tags: bool = False,
+        keep_output: bool = False,
+        max_message_size: int = MAX_MESSAGE_SIZE,
+        per_line: bool = False,
+    ) -> None:
+        check_limit(max_message_size)
+        self.overflow: MessageTooLargeError | None = None  # to raise once the queue is read
+        self._out = Sequence(queue, think_tags)
+        self._payloads = PayloadReader(self._out, dialect, strict, allow_unfinished, keep_output)
+        self._framing = SseFraming(self._payloads, max_message_size, per_line)
+
+    @property
+    def finished(self) -> bool:
+        """True once the terminal event is queued."""
+        return self._out.state == "ended"
+
+    def feed(self, chunk: bytes | bytearray | memoryview) -> bool:
+        """Take the next bytes, and say whether more are wanted."""
+        # As _run, without its calls.
+        if self._out.state in OVER:
+            as_bytes(chunk)
+            return False
+        try:
+            self._framing.feed(chunk)
+        except MessageTooLargeError as exc:
+            self._overflowed(exc)
+        return self._out.state not in OVER
+
+    def feed_message(self, data: str, event: str) -> None:
+        self._run(lambda: self._framing.feed_message(data, event))
+
+    def close(self) -> None:
+        """The body has ended cleanly."""
+        self._run(self._framing.close)
+
+    def interrupt(self) -> None:
+        """The connection broke: give up all that arrived.
+
+        A terminal event follows only if the bytes themselves hold one.
+        """
+        self._run(self._framing.flush)
+        self._payloads.stop()
+
+    def _run(self, step: Callable[[], None]) -> None:
+        if self._out.state not in OVER:
+            try:
+                step()
+            except MessageTooLargeError as exc:
+                self._overflowed(exc)
+
+    def _overflowed(self, failure: MessageTooLargeError) -> None:
+        if not self.finished:  # the limit does not apply after the terminal event
+            self._payloads.stop()
+            self.overflow = failure

@@ -1,0 +1,62 @@
+"""The functions of an async adapter, which differ only in their runtime."""
+
+from collections.abc import AsyncIterable, AsyncIterator
+from contextlib import AbstractAsyncContextManager
+
+from sse_core._typing import Unpack
+
+from .._rules.options import EventOptions, MessageOptions
+from .._rules.reconnect import Reconnection
+from .._runtimes.base import Runtime
+from .._sources.base import AsyncByteSource
+from .._sources.httpx import Response, async_source
+from .asynchronous import AsyncLlmEventStream, AsyncSseMessageStream
+from .httpx_client import Client, HttpxOptions, async_subscription
+from .read_ahead import T, reading_ahead
+from .subscribe import AsyncSubscription
+
+# The byte streams of trio and anyio are async iterables.
+Source = AsyncIterable[bytes | bytearray] | Response | AsyncByteSource
+
+
+class AsyncAdapter:
+    """An adapter's module exports these methods, bound."""
+
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        self._name = name
+        self._runtime = runtime
+
+    def sse_messages(
+        self, source: Source, **options: Unpack[MessageOptions]
+    ) -> AsyncSseMessageStream:
+        """Read SSE messages from the source, and close it afterwards.
+
+        Takes the options of `SseParser`, `check_content_type` and `idle_timeout`.
+        """
+        body = async_source(source, self._runtime, self._name)
+        return AsyncSseMessageStream(body, self._runtime, **options)
+
+    def sse_event_stream(
+        self, source: Source, **options: Unpack[EventOptions]
+    ) -> AsyncLlmEventStream:
+        """Read an LLM reply from the source, and close it afterwards.
+
+        Takes the options of `LlmDecoder`, and `idle_timeout`.
+        """
+        body = async_source(source, self._runtime, self._name)
+        return AsyncLlmEventStream(body, self._runtime, **options)
+
+    def subscribe(
+        self, client: Client, url: str, **options: Unpack[HttpxOptions]
+    ) -> AsyncSubscription:
+        """Follow a feed with httpx2's or httpx's `AsyncClient`. See `Subscription` for options."""
+        return async_subscription(client, url, Reconnection(**options), self._runtime, self._name)
+
+    def read_ahead(
+        self, stream: AsyncIterable[T], capacity: int = 16
+    ) -> AbstractAsyncContextManager[AsyncIterator[T]]:
+        """`async with read_ahead(stream) as items`: a task reads up to `capacity` items ahead.
+
+        A failure comes as itself, after the items before it. Leaving the block closes the stream.
+        """
+        return reading_ahead(stream, capacity, self._runtime)

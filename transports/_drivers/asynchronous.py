@@ -1,0 +1,186 @@
+"""The async driver: read, feed, close.
+
+These are iterator classes, not async generators, which a runtime must finalise and warns about.
+"""
+
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from typing import Generic
+
+from sse_core import SseMessage
+from sse_core._typing import Self, Unpack
+from sse_core.llm import Reply, StreamEvent
+
+from .._rules.events import EventReader, answer_text
+from .._rules.failures import transport_error
+from .._rules.messages import MessageReader
+from .._rules.options import EventOptions, MessageOptions
+from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
+from .._runtimes.base import Runtime
+from .._sources.base import AsyncByteSource
+
+
+class AsyncStream(Generic[T]):
+    def __init__(self, source: AsyncByteSource, runtime: Runtime, reader: Reader[T]) -> None:
+        self._source = source
+        self._runtime = runtime
+        self._reader = reader
+        self._released = False
+
+    async def __aenter__(self) -> Self:
+        await self.raise_for_status()
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *exc_info: object) -> None:
+        self._reader.abandon(kind)
+        await self._release()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> T:
+        reader = self._reader
+        try:
+            # Or items that are already buffered, here or in the client, would outlive cancel().
+            await self._runtime.raise_if_cancelled()
+            if not reader.ready:
+                await self._fill()
+        except BaseException as exc:
+            reader.interrupt(exc)
+            await self._release()
+            raise
+        if reader.ready:
+            return reader.hand_over(reader.ready.popleft())
+        await self._release()
+        reader.raise_failure()
+        raise StopAsyncIteration
+
+    async def anext(self) -> T:
+        """Return the next item, or raise `StopAsyncIteration`: the same as `anext(stream)`."""
+        return await self.__anext__()
+
+    async def raise_for_status(self) -> None:
+        """Close and raise if the status or content type is refused, as entering `with` does."""
+        if self._reader.refused:
+            with suppress(StopAsyncIteration):
+                await self.__anext__()
+
+    async def aclose(self) -> None:
+        """Close the source, even under cancellation. May be called twice."""
+        self._reader.abandon()
+        await self._release()
+
+    async def _fill(self) -> None:
+        """Read until there is an item or an end."""
+        reader = self._reader
+        if reader.state == "error body":
+            reader.refuse(await self._read_leftover(ERROR_BODY_SECONDS))
+        elif reader.idle_timeout is None:
+            await self._read()
+        elif not await self._runtime.within(reader.idle_timeout, self._read) and not reader.ready:
+            reader.time_out()
+
+    async def _read(self) -> None:
+        reader = self._reader
+        while not reader.ready and reader.state == "reading":
+            try:
+                chunk = await self._source.read_chunk()
+            except Exception as exc:
+                reader.fail(transport_error(exc))
+            else:
+                reader.feed(chunk)
+
+    async def _read_leftover(self, seconds: float) -> bytes:
+        """Read towards the end, within bounds. A fault here changes nothing for the caller."""
+        leftover = bytearray()
+
+        async def read() -> None:
+            with suppress(Exception):
+                while len(leftover) < MOST_LEFTOVER_BYTES and (
+                    more := await self._source.read_chunk()
+                ):
+                    leftover.extend(more)
+
+        await self._runtime.within(seconds, read)
+        return bytes(leftover)
+
+    async def _release(self) -> None:
+        if self._released:
+            return
+        self._released = True
+        try:
+            if self._reader.state == "drain":
+                await self._read_leftover(DRAIN_SECONDS)
+        finally:
+            with suppress(Exception):  # it would hide how the stream itself ended
+                await self._runtime.shielded(self._source.aclose)
+
+
+class AsyncSseMessageStream(AsyncStream[SseMessage]):
+    """An async iterator of `SseMessage` and a context manager, from `sse_messages`. Read once.
+
+    It closes its source at the end, on a failure, on a cancelled read and on leaving `async with`.
+    """
+
+    _reader: MessageReader
+
+    def __init__(
+        self, source: AsyncByteSource, runtime: Runtime, **options: Unpack[MessageOptions]
+    ) -> None:
+        super().__init__(source, runtime, MessageReader(source, **options))
+
+    @property
+    def last_event_id(self) -> str:
+        """The id to resume from. It never runs ahead of the messages handed over."""
+        return self._reader.last_event_id
+
+
+class AsyncLlmEventStream(AsyncStream[StreamEvent]):
+    """An async iterator of `StreamEvent` and a context manager, from `sse_event_stream`. Read once.
+
+    Iteration ends in one terminal event or one `SseError`, after all that had arrived. It closes
+    its source at the end, on a failure, on a cancelled read and on leaving `async with`.
+    """
+
+    _reader: EventReader
+
+    def __init__(
+        self, source: AsyncByteSource, runtime: Runtime, **options: Unpack[EventOptions]
+    ) -> None:
+        super().__init__(source, runtime, EventReader(source, **options))
+
+    @property
+    def reply(self) -> Reply:
+        """Choice 0, as far as its events have been handed over."""
+        return self._reader.reply
+
+    def text(self) -> AsyncIterator[str]:
+        """Iterate over the answer's text alone.
+
+        Raises `ReplyError` for an `Error` event, and `EmptyReplyError` if the reply has neither
+        text nor a tool call.
+        """
+        return _AnswerText(self, self._reader)
+
+    async def collect(self) -> Reply:
+        """Read to the end and return the reply. Raises `ReplyError` for an `Error` event."""
+        async for _ in self:
+            pass
+        return self._reader.whole_reply()
+
+
+class _AnswerText:
+    def __init__(self, stream: AsyncLlmEventStream, reader: EventReader) -> None:
+        self._stream = stream
+        self._reader = reader
+        self.aclose = stream.aclose
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> str:
+        async for event in self._stream:
+            if text := answer_text(event):
+                return text
+        self._reader.check_answer()
+        raise StopAsyncIteration

@@ -1,0 +1,163 @@
+"""The sync driver: read, feed, close."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from time import monotonic
+from typing import Generic
+
+from sse_core import SseMessage
+from sse_core._typing import Self, Unpack
+from sse_core.llm import Reply, StreamEvent
+
+from .._rules.events import EventReader, answer_text
+from .._rules.failures import transport_error
+from .._rules.messages import MessageReader
+from .._rules.options import EventOptions, MessageOptions
+from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
+from .._sources.base import ByteSource
+
+
+class Stream(Generic[T]):
+    def __init__(self, source: ByteSource, reader: Reader[T]) -> None:
+        self._source = source
+        self._reader = reader
+        self._released = False
+
+    def __enter__(self) -> Self:
+        self.raise_for_status()
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *exc_info: object) -> None:
+        self._reader.abandon(kind)
+        self._release()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        reader = self._reader
+        if not reader.ready:
+            self._fill()
+            if not reader.ready:
+                self._release()
+                reader.raise_failure()
+                raise StopIteration
+        return reader.hand_over(reader.ready.popleft())
+
+    def next(self) -> T:
+        """Return the next item, or raise `StopIteration`: the same as `next(stream)`."""
+        return self.__next__()
+
+    def raise_for_status(self) -> None:
+        """Close and raise if the status or content type is refused, as entering `with` does."""
+        if self._reader.refused:
+            self._fill()
+            self._release()
+            self._reader.raise_failure()
+
+    def close(self) -> None:
+        """Close the source. May be called twice."""
+        self._reader.abandon()
+        self._release()
+
+    def _fill(self) -> None:
+        """Read until there is an item or an end."""
+        reader = self._reader
+        deadline = reader.idle_timeout and monotonic() + reader.idle_timeout
+        try:
+            if reader.state == "error body":
+                reader.refuse(self._read_leftover(ERROR_BODY_SECONDS))
+            while not reader.ready and reader.state == "reading":
+                try:
+                    chunk = self._source.read_chunk()
+                except Exception as exc:
+                    reader.fail(transport_error(exc))
+                else:
+                    reader.feed(chunk)
+                if deadline and not reader.ready and monotonic() > deadline:
+                    reader.time_out()
+        except BaseException as exc:
+            reader.interrupt(exc)
+            self._release()
+            raise
+
+    def _read_leftover(self, seconds: float) -> bytes:
+        """Read towards the end, within bounds. A fault here changes nothing for the caller."""
+        leftover = bytearray()
+        deadline = monotonic() + seconds
+        alarm = threading.Timer(seconds, self._reader.body.interrupt)
+        alarm.start()
+        try:
+            with suppress(Exception):
+                while chunk := self._source.read_chunk():
+                    leftover += chunk
+                    if len(leftover) >= MOST_LEFTOVER_BYTES or monotonic() > deadline:
+                        break
+        finally:
+            alarm.cancel()
+            alarm.join()
+        return bytes(leftover)
+
+    def _release(self) -> None:
+        if self._released:
+            return
+        self._released = True
+        try:
+            if self._reader.state == "drain":
+                self._read_leftover(DRAIN_SECONDS)
+        finally:
+            with suppress(Exception):  # it would hide how the stream itself ended
+                self._source.close()
+
+
+class SseMessageStream(Stream[SseMessage]):
+    """An iterator of `SseMessage` and a context manager, from `sse_messages`. Read once.
+
+    It closes its source at the end, on a failure, and on leaving `with`.
+    """
+
+    _reader: MessageReader
+
+    def __init__(self, source: ByteSource, **options: Unpack[MessageOptions]) -> None:
+        super().__init__(source, MessageReader(source, **options))
+
+    @property
+    def last_event_id(self) -> str:
+        """The id to resume from. It never runs ahead of the messages handed over."""
+        return self._reader.last_event_id
+
+
+class LlmEventStream(Stream[StreamEvent]):
+    """An iterator of `StreamEvent` and a context manager, from `sse_event_stream`. Read once.
+
+    Iteration ends in one terminal event or one `SseError`, after all that had arrived. It closes
+    its source at the end, on a failure, and on leaving `with`.
+    """
+
+    _reader: EventReader
+
+    def __init__(self, source: ByteSource, **options: Unpack[EventOptions]) -> None:
+        super().__init__(source, EventReader(source, **options))
+
+    @property
+    def reply(self) -> Reply:
+        """Choice 0, as far as its events have been handed over."""
+        return self._reader.reply
+
+    def text(self) -> Iterator[str]:
+        """Iterate over the answer's text alone.
+
+        Raises `ReplyError` for an `Error` event, and `EmptyReplyError` if the reply has neither
+        text nor a tool call.
+        """
+        for event in self:
+            if text := answer_text(event):
+                yield text
+        self._reader.check_answer()
+
+    def collect(self) -> Reply:
+        """Read to the end and return the reply. Raises `ReplyError` for an `Error` event."""
+        for _ in self:
+            pass
+        return self._reader.whole_reply()

@@ -1,0 +1,87 @@
+"""The rules of reading an LLM reply."""
+
+from sse_core import EmptyReplyError, ReplyError, SseError, TransportError
+from sse_core._text import excerpt
+from sse_core._typing import Unpack
+from sse_core.llm import ContentDelta, Reply, StreamEvent
+from sse_core.llm._decoder import DecoderOptions
+from sse_core.llm._pipeline import Pipeline
+
+from .reader import Reader
+
+
+class EventReader(Reader[StreamEvent]):
+    def __init__(
+        self,
+        source: object,
+        *,
+        idle_timeout: float | None = None,
+        **options: Unpack[DecoderOptions],
+    ) -> None:
+        super().__init__(source, idle_timeout)
+        self.reply = Reply()
+        self._pipeline = Pipeline(self.ready, **options)
+
+    def feed(self, chunk: bytes) -> None:
+        if self.state != "reading":
+            return
+        if not self._pipeline.feed(chunk):
+            self._note_ending(drain=self.body.can_drain)
+        elif not chunk:
+            self._pipeline.close()
+            self._note_ending()
+
+    def _note_ending(self, drain: bool = False) -> None:
+        if self._pipeline.overflow:
+            super().fail(self._pipeline.overflow)
+        elif self._pipeline.finished:
+            self.state = "drain" if drain else "ended"
+
+    def hand_over(self, event: StreamEvent) -> StreamEvent:
+        self.reply.add(event)
+        return event
+
+    def fail(self, failure: SseError) -> None:
+        if self.state == "reading":
+            self._pipeline.interrupt()
+            self._note_ending()
+        super().fail(failure)
+
+    def abandon(self, kind: type[BaseException] | None = None) -> None:
+        if (self.ready or self.state in ("error body", "reading")) and self.failure is None:
+            # Or a later loop over the stream would end as if the reply were whole.
+            self.failure = TransportError("the stream was closed before the end of the reply")
+        super().abandon(kind)
+
+    def raise_failure(self) -> None:
+        if self.failure is not None:
+            self.failure.reply = self.reply
+            raise self.failure
+
+    def whole_reply(self) -> Reply:
+        """For `collect`, at the end of the events."""
+        if error := self.reply.error:
+            code = "" if error.code is None else f" ({excerpt(str(error.code))})"
+            raise self._about_reply(
+                ReplyError(f"{error.kind}{code}: {excerpt(error.message, 2000)}")
+            )
+        return self.reply
+
+    def check_answer(self) -> None:
+        """For `text`, at the end of the events."""
+        reply = self.whole_reply()
+        if reply.text or reply.tool_calls:
+            return
+        if reply.refusal:
+            why = f"the model refused: {excerpt(reply.refusal, 2000)}"
+        else:
+            why = f"its finish reason is {excerpt(reply.finish_reason or 'missing')}"
+        raise self._about_reply(EmptyReplyError(f"the reply is empty; {why}"))
+
+    def _about_reply(self, error: ReplyError) -> ReplyError:
+        error.reply = self.reply
+        return error
+
+
+def answer_text(event: StreamEvent) -> str | None:
+    return event.text if type(event) is ContentDelta and event.choice == 0 else None

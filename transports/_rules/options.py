@@ -1,0 +1,43 @@
+"""The keyword options of the adapters' functions, as types."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
+
+from sse_core import RetryPolicy, SseError
+from sse_core.llm._decoder import DecoderOptions
+
+Headers = Mapping[str, str]
+
+
+class MessageOptions(TypedDict, total=False):
+    max_message_size: int
+    last_event_id: str
+    per_line: bool
+    check_content_type: bool
+    idle_timeout: float | None
+
+
+class EventOptions(DecoderOptions, total=False):
+    idle_timeout: float | None
+
+
+class SubscribeOptions(MessageOptions, total=False):
+    method: str
+    headers: Headers | Callable[[], Any] | None
+    policy: RetryPolicy | None
+    on_retry: Callable[[float, SseError | None], object] | None
+
+    # These go to the client's request, as do the ones that each adapter adds.
+    params: Any
+    json: Any
+    data: Any
+    content: Any
+    auth: Any
+    cookies: Any
+    timeout: Any
+    follow_redirects: bool
+
+
+def check_idle_timeout(seconds: float | None) -> None:
+    if seconds is not None and not seconds > 0:
+        raise ValueError(f"idle_timeout must be None or seconds above 0, not {seconds!r}")

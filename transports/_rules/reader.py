@@ -1,0 +1,83 @@
+"""The rules of reading any response. The sync and the async driver both follow them."""
+
+from abc import ABC, abstractmethod
+from collections import deque
+from typing import Generic, Literal, TypeVar
+
+from sse_core import (
+    HttpStatusError,
+    NotEventStreamError,
+    SseError,
+    StreamTimeoutError,
+    TransportError,
+)
+
+from .._sources.base import Body
+from .options import check_idle_timeout
+
+T = TypeVar("T")
+
+# Bounds on reading what nobody waits for: an error's body, or the bytes after the terminal marker.
+MOST_LEFTOVER_BYTES = 2**16
+ERROR_BODY_SECONDS = 2.0
+DRAIN_SECONDS = 0.05
+
+# What the driver is to read next. "drain" has ended, but reading on frees a pooled connection.
+State = Literal["error body", "reading", "drain", "ended"]
+
+
+class Reader(ABC, Generic[T]):
+    """Takes what each read brought, and queues the items and then any failure."""
+
+    def __init__(self, source: object, idle_timeout: float | None) -> None:
+        check_idle_timeout(idle_timeout)
+        self.body = source if isinstance(source, Body) else Body()
+        self.idle_timeout = idle_timeout
+        self.ready: deque[T] = deque()
+        self.failure: SseError | None = None
+        head = self.body.head
+        self.state: State = "reading" if not head or 200 <= head.status < 300 else "error body"
+
+    @property
+    def refused(self) -> bool:
+        """The head alone has decided the failure."""
+        refusals = (HttpStatusError, NotEventStreamError)
+        return self.state == "error body" or isinstance(self.failure, refusals)
+
+    @abstractmethod
+    def feed(self, chunk: bytes) -> None:
+        """Take the result of a read: b"" is the clean end."""
+
+    @abstractmethod
+    def hand_over(self, item: T) -> T:
+        """Note that an item from `ready` goes to the consumer."""
+
+    def fail(self, failure: SseError) -> None:
+        if self.state in ("error body", "reading"):
+            self.state = "ended"
+            self.failure = failure
+
+    def refuse(self, error_body: bytes) -> None:
+        assert self.body.head is not None
+        self.fail(HttpStatusError(*self.body.head, error_body[:MOST_LEFTOVER_BYTES]))
+
+    def time_out(self) -> None:
+        self.fail(
+            StreamTimeoutError(f"nothing arrived within idle_timeout ({self.idle_timeout} s)")
+        )
+
+    def interrupt(self, cause: BaseException) -> None:
+        """A read did not return. Some clients would let the next one look like the clean end."""
+        self.fail(TransportError(f"the stream was closed by {type(cause).__name__} during a read"))
+        self.state = "ended"
+
+    def abandon(self, kind: type[BaseException] | None = None) -> None:
+        """The consumer has closed the stream, perhaps while handling an exception of this kind."""
+        in_a_hurry = kind is not None and not issubclass(kind, Exception)  # Ctrl-C, cancellation
+        if self.state != "drain" or self.ready or in_a_hurry:
+            self.state = "ended"
+        self.ready.clear()
+
+    def raise_failure(self) -> None:
+        if self.failure is not None:
+            raise self.failure

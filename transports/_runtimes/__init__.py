@@ -1,0 +1,1 @@
+"""What the async driver needs from asyncio, trio or anyio."""

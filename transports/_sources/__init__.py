@@ -1,0 +1,1 @@
+"""What a driver reads from, where more than one adapter needs it."""

@@ -1,0 +1,82 @@
+"""Responses of httpx2 and httpx, which share their calls but no classes. Imports neither."""
+
+import socket
+from collections.abc import AsyncIterable, Iterable
+from contextlib import suppress
+from time import monotonic
+from typing import Any, Protocol
+
+from .._runtimes.base import Runtime
+from .advice import client_of, wrong_source
+from .base import AsyncByteSource, Head
+from .iterables import AsyncIterableBody, IterableBody
+
+_EXHAUST_SECONDS = 0.25
+
+
+class Response(Protocol):
+    """A `Response` of httpx2 or httpx."""
+
+    status_code: int
+
+    def iter_bytes(self) -> Iterable[bytes]: ...
+    def aiter_bytes(self) -> AsyncIterable[bytes]: ...
+
+
+def is_sync_response(source: Any) -> bool:
+    return client_of(source) == "httpx" and isinstance(source.stream, Iterable)
+
+
+def async_source(source: Any, runtime: Runtime, adapter: str) -> AsyncByteSource:
+    """What the trio and anyio adapters read. Both libraries' byte streams are async iterables."""
+    if isinstance(source, AsyncByteSource):
+        return source
+    if client_of(source) == "httpx" and isinstance(source.stream, AsyncIterable):
+        return AsyncHttpxBody(source, runtime)
+    if isinstance(source, AsyncIterable):
+        return AsyncIterableBody(source)
+    raise wrong_source(source, adapter)
+
+
+class HttpxBody(IterableBody):
+    def __init__(self, response: Any) -> None:
+        super().__init__(response.iter_bytes())
+        self._response = response
+        self.head = Head(response.status_code, response.headers)
+
+    def interrupt(self) -> None:
+        response = self._response
+        # An HTTP/2 socket carries other requests too.
+        if response.http_version.startswith("HTTP/1") and not response.is_closed:
+            with suppress(KeyError, AttributeError, OSError):
+                response.extensions["network_stream"].get_extra_info("socket").shutdown(
+                    socket.SHUT_RD
+                )
+
+    def close(self) -> None:
+        self.interrupt()  # close() alone would leave a read in another thread blocked
+        self._response.close()
+        super().close()
+
+
+class AsyncHttpxBody(AsyncIterableBody):
+    can_drain = True
+
+    def __init__(self, response: Any, runtime: Runtime) -> None:
+        super().__init__(response.aiter_bytes())
+        self._response = response
+        self._runtime = runtime
+        self.head = Head(response.status_code, response.headers)
+
+    async def aclose(self) -> None:
+        await self._response.aclose()
+        # Closing the outermost of httpx's nested generators leaves the others unfinished, and
+        # trio warns. Running into the closed connection ends them all.
+        await self._runtime.within(_EXHAUST_SECONDS, self._exhaust)
+        await super().aclose()
+
+    async def _exhaust(self) -> None:
+        deadline = monotonic() + _EXHAUST_SECONDS  # an in-memory body may neither end nor wait
+        with suppress(Exception):
+            while await self.read_chunk() and monotonic() < deadline:
+                pass
