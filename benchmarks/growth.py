@@ -5,9 +5,11 @@ import tracemalloc
 from collections.abc import Callable
 from functools import partial
 
+import inputs
 from framing import ours as frame
 from measure import print_table, race, verdict
 
+from sse_core.llm import PartialJson
 from sse_core.transports import sse_event_stream
 
 
@@ -32,7 +34,22 @@ def fragments(count: int) -> Callable[[], bool]:
     return lambda: len(stream().collect().tool_calls[0].arguments) == count * 5
 
 
+def partial_json(size: int) -> Callable[[], bool]:
+    text = inputs.arguments(size)
+    pieces = [text[i : i + 8] for i in range(0, len(text), 8)]
+
+    def read() -> bool:
+        view = PartialJson()
+        for piece in pieces:
+            view.feed(piece)
+            value = view.value
+        return view.complete and len(value["body"]) > size // 2
+
+    return read
+
+
 CASES = {
+    "1 MB through `PartialJson`, reading `value` at each fragment": (partial_json, 1_000_000),
     "one 20 MB message in 100-byte chunks": (one_message, 20_000_000),
     "500,000 data lines in one message": (data_lines, 500_000),
     "100,000 argument fragments, with `keep_output`": (fragments, 100_000),

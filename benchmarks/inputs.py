@@ -20,6 +20,11 @@ def tokens(count: int) -> list[str]:
     ]
 
 
+def arguments(size: int) -> str:
+    """A tool's arguments that write one file."""
+    return json.dumps({"path": "a.md", "body": "".join(tokens(size))[:size]}, ensure_ascii=False)
+
+
 def noise(rng: random.Random, size: int) -> str:
     return "".join(rng.choices(string.ascii_letters + string.digits, k=size))
 

@@ -14,7 +14,7 @@ from sse_core.llm import (
     Done,
     Error,
     ReasoningDelta,
-    StreamEvent,
+    StreamItem,
     ToolCallDelta,
     ToolCallStart,
 )
@@ -59,7 +59,11 @@ def post(
 
 def say(text: str, end: str = "\n") -> None:
     """Print at once. A server's text must not be able to send the terminal commands."""
-    print(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text), end=end, flush=True)
+    print(
+        re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]", "", text),
+        end=end,
+        flush=True,
+    )
 
 
 class Printer:
@@ -68,7 +72,7 @@ class Printer:
     def __init__(self) -> None:
         self.label = ""
 
-    def show(self, event: StreamEvent) -> None:
+    def show(self, event: StreamItem) -> None:
         match event:
             case ReasoningDelta(text):
                 self.write("reasoning", text)

@@ -3,14 +3,17 @@
 import argparse
 import json
 import sys
+from collections import defaultdict
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from typing import Any
 
 import standin
 from common import Printer, post, say, server_arguments
 
 from sse_core import SseError
-from sse_core.llm import Reply, ToolCall
-from sse_core.transports import sse_event_stream
+from sse_core.llm import PartialJson, ToolCall, ToolCallDelta, ToolCallEnd
+from sse_core.transports import LlmEventStream, sse_event_stream
 
 MOST_TURNS = 5
 WEATHER = {
@@ -26,6 +29,8 @@ WEATHER = {
 
 def run_tool(call: ToolCall) -> str:
     """A model may call anything with anything, so a bad call gets an answer too."""
+    if not call.complete:
+        return "error: the call was cut off or damaged, and did not run"
     if call.name != WEATHER["name"]:
         return f"error: there is no tool named {call.name}"
     try:
@@ -35,14 +40,29 @@ def run_tool(call: ToolCall) -> str:
     return json.dumps({"city": city, "sky": "clear (a made-up forecast)"}, ensure_ascii=False)
 
 
-def ask(base_url: str, key: str, model: str, messages: list[dict[str, Any]]) -> Reply:
-    tools = [{"type": "function", "function": WEATHER}]
-    request = {"model": model, "messages": messages, "tools": tools, "stream": True}
+def take_turn(stream: LlmEventStream, pool: Executor) -> list[dict[str, Any]]:
+    """Show a reply, and return its turn and its calls' results. With no calls, return nothing."""
     printer = Printer()
-    with sse_event_stream(post(base_url, key, request), keep_output=True) as stream:
-        for event in stream:
-            printer.show(event)
-        return stream.collect()  # raises if the last event was an Error
+    views: defaultdict[int, PartialJson] = defaultdict(PartialJson)
+    started: dict[ToolCall, Future[str]] = {}
+    for item in stream.items():
+        match item:
+            case ToolCallDelta(index, arguments):
+                with suppress(ValueError):  # the call will not be complete, and is answered below
+                    for path, text in views[index].feed(arguments):
+                        printer.write(".".join(map(str, path)), text)
+            case ToolCallEnd(call=call) if call.complete:
+                # The reply may still fail, so only a tool without side effects may start now.
+                started[call] = pool.submit(run_tool, call)
+            case _:
+                printer.show(item)
+    reply = stream.collect()  # raises if the last event was an Error
+    results = []
+    for call in reply.tool_calls:  # a call that was corrected since its end is another call
+        result = started[call].result() if call in started else run_tool(call)
+        say(f"  result:    {result}")
+        results.append({"role": "tool", "tool_call_id": call.id, "content": result})
+    return [*reply.to_messages(), *results] if results else []
 
 
 def main() -> None:
@@ -50,19 +70,19 @@ def main() -> None:
     parser.add_argument("question", nargs="?", default="What is the weather in São Paulo?")
     args = server_arguments(parser)
     messages: list[dict[str, Any]] = [{"role": "user", "content": args.question}]
-    with standin.serve(args.base_url) as base_url:
+    tools = [{"type": "function", "function": WEATHER}]
+    request = {"model": args.model, "messages": messages, "tools": tools, "stream": True}
+    with standin.serve(args.base_url) as base_url, ThreadPoolExecutor() as pool:
         for _ in range(MOST_TURNS):
             try:
-                reply = ask(base_url, args.key, args.model, messages)
+                response = post(base_url, args.key, request)
+                with sse_event_stream(response, keep_output=True) as stream:
+                    added = take_turn(stream, pool)
             except (SseError, OSError) as exc:
                 sys.exit(f"Error: {exc}")
-            if not reply.tool_calls:
+            if not added:
                 return
-            messages += reply.to_messages()
-            for call in reply.tool_calls:
-                result = run_tool(call)
-                say(f"  result:    {result}")
-                messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+            messages += added
     sys.exit(f"Error: still calling tools after {MOST_TURNS} turns")
 
 

@@ -69,8 +69,9 @@ class SseParser:
 
     def close(self) -> None:
         """Mark the end of the stream, and set `unfinished`. May be called twice."""
-        if frame := self._scanner.close():
-            self.unfinished = _message(frame)
+        match self._scanner.close():
+            case (str(data), event, id):
+                self.unfinished = _message((data, event, id))
 
     def __iter__(self) -> Iterator[SseMessage]:
         """Drain the complete messages."""

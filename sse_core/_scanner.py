@@ -61,8 +61,8 @@ class Scanner:
                 return
         self._read_chunk(chunk)
 
-    def close(self) -> Frame | None:
-        """Mark the end of the stream, and return the frame that no blank line ended."""
+    def close(self) -> tuple[str | None, str, str] | None:
+        """Mark the end, and return the frame that no blank line ended: it may have no data."""
         if self._state in ("closed", "too large"):
             return None
         self._per_line = False
@@ -72,7 +72,8 @@ class Scanner:
             self.retry = retry  # a number that was cut short is another number
         self._line.clear()
         self._state = "closed"
-        return self._take_frame()
+        begun = (None, self._event, self._id) if self._size else None
+        return self._take_frame() or begun
 
     def _read_chunk(self, chunk: bytes | bytearray | memoryview) -> None:
         if type(chunk) is not bytes:

@@ -1,9 +1,10 @@
 """Quoting a server's text where a person will read it."""
 
+_REORDERING = (*range(0x202A, 0x202F), *range(0x2066, 0x206A))  # bidirectional overrides
 _ESCAPES = {
     # \u escapes mean the same inside a JSON string, so escaped JSON stays JSON.
     code: f"\\u{code:04x}"
-    for code in (*range(0x20), *range(0x7F, 0xA0))
+    for code in (*range(0x20), *range(0x7F, 0xA0), *_REORDERING)
     if chr(code) not in "\n\t"
 }
 

@@ -54,6 +54,9 @@ class AsAsync:
     def text(self):
         return AsAsync(self._stream.text())
 
+    def items(self):
+        return AsAsync(self._stream.items())
+
     async def collect(self):
         return self._stream.collect()
 

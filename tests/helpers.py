@@ -11,12 +11,14 @@ from sse_core.llm import (
     ContentDelta,
     Done,
     Error,
+    Extra,
     LlmDecoder,
     ReasoningDelta,
     RefusalDelta,
     Reply,
     StreamStart,
     ToolCallDelta,
+    ToolCallEnd,
     ToolCallStart,
     event_to_json,
 )
@@ -75,15 +77,24 @@ def call(index=None, id=None, name=None, arguments=None):
     return chunk(tool_calls=[{"index": index, "id": id, "function": function}])
 
 
-def decode(chunks, **options):
-    decoder, events = LlmDecoder(**options), []
+def decode_items(chunks, **options):
+    decoder, items = LlmDecoder(**options), []
     for piece in [chunks] if isinstance(chunks, bytes) else chunks:
         decoder.feed(piece)
-        events += decoder
+        items += decoder.items()
     decoder.close()
-    events += decoder
-    assert_legal(events)
-    return events
+    items += decoder.items()
+    assert_legal(plain(items))
+    assert_calls_end_once(items)
+    return items
+
+
+def plain(items):
+    return [item for item in items if not isinstance(item, ToolCallEnd)]
+
+
+def decode(chunks, **options):
+    return plain(decode_items(chunks, **options))
 
 
 def reply_to(*payloads, **options):
@@ -109,6 +120,28 @@ def assert_legal(events):
         event_to_json(event)  # refuses text that is not encodable
 
 
+def assert_calls_end_once(items):
+    """Each end says what a reply folded from the plain events does, unless corrected later."""
+    starts, ends, corrected = set(), {}, set()
+    for item in items:
+        match item:
+            case ToolCallStart(index, choice=choice):
+                starts.add((choice, index))
+            case ToolCallEnd(index, ended, choice):
+                assert (choice, index) in starts and (choice, index) not in ends
+                ends[choice, index] = ended
+            case ToolCallDelta(index, _, choice):
+                assert (choice, index) not in ends or (choice, index) in corrected
+            case Extra("tool_call_correction", {"index": index, "reason": reason}, choice):
+                if reason == "withdrawn" or (choice, index) in ends:
+                    corrected.add((choice, index))
+    assert starts == set(ends) and not isinstance(items[-1], ToolCallEnd)
+    for choice in {choice for choice, _ in starts}:
+        calls = Reply.from_events(plain(items), choice).tool_calls
+        assert calls == Reply.from_events(items, choice).tool_calls
+        assert all(ends[key] in calls for key in starts - corrected if key[0] == choice)
+
+
 def assert_expected(events, expect):
     """Compare with the `expect` of a quirk or a recording."""
     reply = Reply.from_events(events)
@@ -121,6 +154,11 @@ def assert_expected(events, expect):
         "finish_reason": None if reply.error else events[-1].raw_finish_reason,
         "input_tokens": reply.usage and reply.usage.input_tokens,
         "output_tokens": reply.usage and reply.usage.output_tokens,
+        "neutral_finish_reason": reply.finish_reason,
+        "skipped_payloads": reply.skipped_payloads,
+        "to_messages": "to_messages" in expect and reply.to_messages(),
+        "namespaces": [tool_call.namespace for tool_call in reply.tool_calls],
+        "extras": [k for k in expect.get("extras", ()) if k in {e.kind for e in reply.extras}],
     }
     assert {key: found[key] for key in expect} == expect
 

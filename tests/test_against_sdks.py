@@ -22,6 +22,8 @@ def read(path, needs_sdk=True):
         pytest.skip("a failed reply has no turn")
     if needs_sdk and about.get("sdk_failure"):
         pytest.skip("the SDK misreads this recording")
+    if needs_sdk and any("arguments_raw" in call for call in about["expect"]["tool_calls"]):
+        pytest.skip("the SDK would send back arguments that were cut off")
     body = path.read_bytes()
     return body, Reply.from_events(decode(body, keep_output=True)).to_messages()
 

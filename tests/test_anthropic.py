@@ -61,13 +61,17 @@ def test_cut_off_input_is_never_completed():
     reply = reply_to(
         *message(*block(0, TOOL, fragment('{"x": "y')), reason="max_tokens"), keep_output=True
     )
-    assert (reply.tool_calls, reply.finish_reason) == ([ToolCall("a", "f", '{"x": "y')], "length")
+    assert (reply.tool_calls, reply.finish_reason) == (
+        [ToolCall("a", "f", '{"x": "y', False)],
+        "length",
+    )
     assert reply.to_messages()[0]["content"] == [TOOL]
 
 
 def test_a_block_marked_incomplete_is_reported_and_left_out_of_the_turn():
     reply = reply_to(*message(*block(0, TOOL, fragment("{"), incomplete=True)), keep_output=True)
-    assert reply.extras == [Extra("incomplete_block", {"type": "tool_use", "id": "a"})]
+    assert reply.extras[-1] == Extra("incomplete_block", {"type": "tool_use", "id": "a"})
+    assert reply.tool_calls == []
     assert reply.to_messages()[0]["content"] == []
 
 

@@ -61,6 +61,11 @@ def test_failures_go_to_stderr(tmp_path):
         (HEADERS + b"<html>", [], 1, "starts: <html>"),
         (b"<html>", ["--messages"], 1, "starts: <html>"),
         (b"", [tmp_path / "missing"], 2, "No such file"),
+        (b"\n", [], 1, "the input is empty"),
+        (frames(call(0, "a", "f"), chunk("length")), [], 0, "the call of f is not complete"),
+        (cut + frames('{"cho') + DONE, ["--json"], 0, "damaged payloads skipped: 1"),
+        (BODY + HEADERS + BODY, [], 0, "another reply follows"),
+        (frames({"error": "x\n" * 100_000}), [], 1, "x x ...\n"),
         (b"", ["--dialect", "other"], 2, "openai-chat"),
     ]:
         found, _, complaint = run(body, *arguments)
@@ -69,7 +74,7 @@ def test_failures_go_to_stderr(tmp_path):
 
 @pytest.mark.parametrize("mode", [[], ["--json"], ["--messages"]])
 def test_no_control_sequence_gets_through(mode):
-    evil = "\x1b]0;x\x07\x9b2J\x08\x7f"
+    evil = "\x1b]0;x\x07\x9b2J\x08\x7f\u202e\u2066"
     payloads = [
         chunk(content=evil + "\r", reasoning=evil, **{evil: [1]}),
         call(0, evil, evil, evil),
@@ -77,7 +82,7 @@ def test_no_control_sequence_gets_through(mode):
     payloads += [evil, {"error": {"message": evil, "code": evil}}]
     _, shown, complaint = run(frames(*payloads), *mode)
     assert "\\u001b" in shown
-    assert not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown + complaint)
+    assert not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202e\u2066]", shown + complaint)
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")

@@ -41,6 +41,7 @@ def test_mistakes_of_the_caller_are_named():
         b": ping\n\n",
         HELLO,
         HELLO + STOP + HELLO[:30],
+        *(HELLO + STOP + tail for tail in (b"dat", b"data:", b"data: ", b"event: x\n")),
         HELLO + STOP + b'{\n "error": {\n',
         HELLO + frames(chunk(index=1, content="b")) + STOP,
     ],
@@ -50,7 +51,7 @@ def test_an_early_close_is_truncation_unless_allowed(body):
     assert isinstance(decode(body, allow_unfinished=True)[-1], Done)
 
 
-@pytest.mark.parametrize("tail", [b"", b"data: [DO", b"data: [DONE]", b"dat", b": bye"])
+@pytest.mark.parametrize("tail", [b"", b"data: [DO", b"data: [DONE]", b": bye"])
 def test_a_close_after_the_finish_reason_is_complete(tail):
     assert decode(HELLO + STOP + tail, strict=True)[-1] == Done("stop", "stop")
 
@@ -173,3 +174,54 @@ def test_past_the_limit_earlier_events_come_first_and_the_decoder_stays_failed()
 
 def test_the_limit_does_not_apply_after_the_terminal_event():
     assert isinstance(decode(HELLO + DONE + b"x" * 300, max_message_size=200)[-1], Done)
+
+
+@pytest.mark.parametrize(
+    "payloads",
+    [
+        ["Low", "tide"],
+        [{"object": "thread.message.delta", "delta": {}}, {"usage": {"prompt_tokens": 1}}],
+        [chunk(role="assistant"), chunk(text="Hi"), chunk("stop")],
+        [chunk() | {"response": "Hi"}, chunk("stop")],
+        [{"type": "response.created"}, {"type": "response.text.delta", "delta": "Hi"}],
+    ],
+)
+def test_text_that_is_not_read_is_no_empty_reply(payloads):
+    assert reply_to(*payloads, "[DONE]").error.kind == "malformed"
+
+
+def test_a_reply_that_is_truly_empty_is_done():
+    echo = {"type": "response.created", "response": {"instructions": [{"content": "Hi"}]}}
+    for payloads in ([], [{"type": "ping"}], [echo], [chunk("stop", content="")]):
+        assert reply_to(*payloads, "[DONE]").error is None
+
+
+@pytest.mark.parametrize("word", ["abort", "ERROR", "MALFORMED_FUNCTION_CALL"])
+def test_a_failure_word_is_the_code_whatever_follows(word):
+    for rest in (b"", DONE, HELLO[:20]):
+        error = decode(HELLO + frames(chunk(word)) + rest)[-1]
+        assert (error.kind, error.code) == ("provider", word)
+
+
+def test_a_second_response_is_malformed_only_after_content():
+    first, second = ({"type": "response.created", "response": {"id": id}} for id in "ab")
+    text = {"type": "response.output_text.delta", "delta": "Hi"}
+    assert reply_to(first, text, second, text, "[DONE]").error.kind == "malformed"
+    assert reply_to(first, second, text, second, "[DONE]").error is None
+
+
+def test_a_payload_inside_a_comment_is_counted(caplog):
+    assert decode(HELLO + b": ping" + HELLO + DONE)[-1].skipped_payloads == len(caplog.records) == 1
+
+
+def test_usage_shows_as_it_arrives_and_zeros_erase_nothing():
+    decoder = LlmDecoder()
+    assert decoder.usage is None
+    for count in (5, 0):
+        decoder.feed(frames({"usage": {"prompt_tokens": count, "completion_tokens": count}}))
+        assert (decoder.usage.input_tokens, decoder.usage.output_tokens) == (5, 5)
+
+
+def test_a_count_that_cannot_be_one_is_not_counted():
+    usage = {"prompt_tokens": 10**4299, "completion_tokens": 1}
+    assert reply_to(chunk("stop") | {"usage": usage}).usage.input_tokens is None

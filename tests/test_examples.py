@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 import standin
-from helpers import ROOT, chunk, frames
+from helpers import DONE, ROOT, call, chunk, frames
 from server import PATIENCE
 
 from sse_core.llm import ContentDelta, Error, event_from_json
@@ -119,6 +119,21 @@ def test_the_tool_loop_sends_the_turn_and_the_result_back():
     done = run("tool_loop")
     assert (done.returncode, done.stderr) == (0, "")
     assert 'I got 3 messages. The last: {"city": "São Paulo", "sky"' in done.stdout
+
+
+def test_the_tool_loop_answers_a_cut_call_with_an_error(server):
+    @server
+    def url(exchange):
+        cut = frames(call(0, "a", "get_weather", '{"city": "Ob'), chunk("length"))
+        exchange.respond(
+            (cut if len(server.exchanges) == 1 else frames(chunk(content="Hi"))) + DONE
+        )
+
+    done = run("tool_loop", "--base-url", url)
+    assert done.returncode == 0 and "city:      Ob" in done.stdout
+    _, turn, result = json.loads(server.exchanges[1].body)["messages"]
+    assert turn["tool_calls"][0]["function"]["arguments"] == "{}"
+    assert "did not run" in result["content"]
 
 
 def test_follow_survives_a_restart_of_its_server():

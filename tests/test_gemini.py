@@ -66,7 +66,7 @@ def test_partial_arguments():
 @pytest.mark.parametrize("ending", [[], [parts(finishReason="MAX_TOKENS")]])
 def test_cut_off_arguments_stay_cut_off(ending):
     reply = reply_to(OPEN, partial("$.a", stringValue="x}", willContinue=True), *ending)
-    assert reply.tool_calls == [ToolCall(None, "f", '{"a":"x}')]
+    assert reply.tool_calls == [ToolCall(None, "f", '{"a":"x}', complete=False)]
 
 
 def test_filters():

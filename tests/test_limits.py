@@ -8,9 +8,12 @@ import zlib
 
 import pytest
 from clients import LIBRARIES, drain
+from helpers import call, frames
 from packaging.version import Version
+from wire import block, event, parts
 
 from sse_core import MessageTooLargeError, SseParser
+from sse_core.llm import LlmDecoder
 from sse_core.transports import sse_event_stream, sse_messages
 
 CAPPED = """
@@ -76,3 +79,41 @@ async def test_a_compressed_body_stays_bounded(client, server):
         assert tracemalloc.get_traced_memory()[1] < 15 * 2**20
     finally:
         tracemalloc.stop()
+
+
+BIG = "x" * 2**20
+GROWING = {
+    "nameless arguments": lambda n: call(0, arguments=BIG),
+    "arguments": lambda n: call(0, "a", "f", BIG),
+    "name fragments": lambda n: call(0, name=f"{n}{BIG}"),
+    "choices": lambda n: {"choices": [{"index": n * 2000 + i} for i in range(2000)]},
+    "usage keys": lambda n: {"choices": [], "usage": {f"{n}": BIG}},
+    "open blocks": lambda n: next(block(n, {"type": "novel", "data": BIG})),
+    "block deltas": lambda n: list(block(0, {"type": "x"}, {"type": "x", "a": BIG}))[bool(n)],
+    "items": lambda n: event("output_item.added", item={"type": "novel", "data": BIG}),
+    "partialArgs": lambda n: parts(
+        {
+            "functionCall": {
+                "partialArgs": [{"jsonPath": f"$.k{n}", "stringValue": BIG}],
+                "willContinue": True,
+            }
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", GROWING)
+def test_all_that_a_decoder_holds_back_has_one_limit(kind):
+    decoder = LlmDecoder(max_message_size=2**21)
+    with pytest.raises(MessageTooLargeError, match="unfinished parts"):
+        for number in range(70):
+            decoder.feed(frames(GROWING[kind](number)))
+            list(decoder)
+    assert number > 60
+
+
+def test_calls_that_have_ended_do_not_count_towards_the_limit():
+    decoder = LlmDecoder()
+    for number in range(70):
+        decoder.feed(frames(call(number, f"{number}", "f", f'{{"a":"{BIG}"}}')))
+        assert list(decoder.items())[-1].call.complete

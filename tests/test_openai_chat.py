@@ -141,7 +141,7 @@ def test_the_total_shows_whether_reasoning_was_counted_apart(total, outputs):
         ),
         pytest.param(
             [chunk(tool_calls=[{"id": "a", "custom": {"name": "sql", "input": "SELECT"}}])],
-            [("a", "sql", "SELECT")],
+            [("a", "sql", "SELECT", True, None, True)],
             id="a custom tool",
         ),
         pytest.param(
@@ -167,7 +167,7 @@ def test_a_call_starts_with_its_arguments_or_at_its_end():
 
 def test_a_cut_loses_no_part_of_a_call():
     reply = reply_to(call(0, "a", "f"), call(1, "b", None, "{"))
-    assert reply.tool_calls == [ToolCall("a", "f")]
+    assert reply.tool_calls == [ToolCall("a", "f", complete=False)]
     assert reply.extras == [Extra("unnamed_tool_call", {"id": "b", "arguments": "{"})]
 
 

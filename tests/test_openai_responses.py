@@ -1,10 +1,10 @@
 import itertools
 
 import pytest
-from helpers import reply_to
+from helpers import decode, frames, reply_to
 from wire import SAMPLE, event, responses
 
-from sse_core.llm import Error, Extra, ToolCall
+from sse_core.llm import Error, Extra, ReasoningDelta, ToolCall
 
 CALLS = [ToolCall("a", "f", '{"x":"é"}'), ToolCall("b", "f", "{}")]
 STAGES = ("deltas", "part done", "item done", "final")
@@ -95,7 +95,10 @@ def test_refusals_and_custom_tools():
         event("custom_tool_call_input.delta", delta="SELECT"),
         completed(message({"type": "refusal", "refusal": "No"}), custom),
     )
-    assert (reply.refusal, reply.tool_calls) == ("No", [ToolCall("a", "sql", "SELECT 1")])
+    assert (reply.refusal, reply.tool_calls) == (
+        "No",
+        [ToolCall("a", "sql", "SELECT 1", custom=True)],
+    )
 
 
 def test_endings():
@@ -104,3 +107,12 @@ def test_endings():
     error = {"code": "busy", "message": "no"}
     for failure in (event("failed", response={"error": error}), {"type": "error", **error}):
         assert reply_to(event("created"), failure).error == Error("provider", "no", "busy")
+
+
+def test_a_further_summary_part_is_marked():
+    summary = [{"type": "summary_text", "text": text} for text in "ab"]
+    deltas = [event("reasoning_summary_text.delta", summary_index=n, delta="ab"[n]) for n in (0, 1)]
+    for before in (deltas, []):
+        events = decode(frames(*before, completed({"type": "reasoning", "summary": summary})))
+        mark = Extra("summary_part", {"summary_index": 1})
+        assert events[1:-1] == [ReasoningDelta("a"), mark, ReasoningDelta("b")]

@@ -1,5 +1,6 @@
 """Seeded and quick here. `make fuzz` runs the same properties at random for ten minutes."""
 
+import contextlib
 import copy
 import itertools
 import json
@@ -9,13 +10,21 @@ from typing import get_args, get_origin
 import msgspec
 import pytest
 import reference
-from helpers import cases, decode, frames
+from helpers import cases, decode, decode_items, frames, plain
 from hypothesis import given
 from hypothesis import strategies as st
 from wire import SAMPLE, WRITERS, Script, sample
 
 from sse_core import MessageTooLargeError, SseMessage, SseParser, encode_message
-from sse_core.llm import Done, Error, Reply, event_from_json, event_to_json, parse_chat_chunk
+from sse_core.llm import (
+    Done,
+    Error,
+    Reply,
+    ToolCallEnd,
+    event_from_json,
+    event_to_json,
+    parse_chat_chunk,
+)
 from sse_core.llm._dialects.anthropic import read as anthropic
 from sse_core.llm._dialects.openai_chat.content import Chunk
 from sse_core.llm._dialects.openai_responses import read as responses
@@ -124,17 +133,35 @@ def test_a_cut_at_any_byte_is_a_failure_or_the_whole_reply(dialect):
             assert reply.error.kind == "truncated"
 
 
+def assert_no_wrong_call(items, script):
+    true = {id: json.loads("".join(pieces)) for id, _, pieces in script.calls}
+    stored = Reply.from_events(event_from_json(event_to_json(event)) for event in plain(items))
+    assert stored.tool_calls == Reply.from_events(items).tool_calls
+    for call in (*stored.tool_calls, *(item.call for item in items if type(item) is ToolCallEnd)):
+        assert not call.complete or call.json() == true[call.id]
+
+
+@pytest.mark.parametrize("dialect", WRITERS)
+@given(scripts(), st.data())
+def test_no_call_is_complete_with_other_arguments_than_the_true_ones(dialect, script, data):
+    texts = [p if p == "[DONE]" else json.dumps(p) for p in WRITERS[dialect](script)]
+    body = frames(*texts)
+    assert_no_wrong_call(decode_items(body[: data.draw(st.integers(0, len(body)))]), script)
+    place = data.draw(st.integers(0, len(texts) - 1))
+    texts[place] = texts[place][: data.draw(st.integers(1, len(texts[place]) - 1))]
+    assert_no_wrong_call(decode_items(frames(*texts)), script)
+
+
 def payloads_of(case):
-    found = re.findall(r"^data: (\{.*\})$", case["body"], re.MULTILINE)
-    return [
-        json.loads(text)
-        for text in found
-        if text.count("{") == text.count("}") and "\r" not in text
-    ]
+    payloads = []
+    for text in re.findall(r"^data: (\{.*\})$", case["body"], re.MULTILINE):
+        with contextlib.suppress(ValueError):
+            payloads.append(json.loads(text))
+    return payloads
 
 
 STREAMS = [list(writer(SAMPLE)) for writer in WRITERS.values()] * 10
-STREAMS += filter(None, map(payloads_of, cases("quirks")))
+STREAMS += filter(None, map(payloads_of, cases("quirks") + cases("trust")))
 # Every word of the formats, so that damage also lands on the fields that the samples lack.
 WORDS = """annotations audio citations citations_delta content custom data delta encrypted_content
     error extra_content functionCall function_call id index input jsonPath logprobs message name
@@ -182,6 +209,15 @@ def test_damaged_streams_give_a_legal_sequence(texts, options):
         assert type(event_from_json(event_to_json(event))) is type(event)
 
 
+@given(damaged_streams(), flags)
+def test_keeping_the_turn_changes_no_event(texts, options):
+    kept, other = (decode_items(frames(*texts), **options | {"keep_output": k}) for k in (1, 0))
+    if isinstance(done := kept[-1], Done):
+        json.dumps(done.output, allow_nan=False)
+        kept[-1] = msgspec.structs.replace(done, output=None)
+    assert kept == other
+
+
 def without_shortcuts(texts, **options):
     """A payload with -Infinity in it is one that no msgspec decoder accepts."""
     return decode([frames(re.sub(r"^{(?=.*:)", '{"_": -Infinity, ', t)) for t in texts], **options)
@@ -225,7 +261,15 @@ SHORTCUTS = {
     "anthropic": (anthropic.Event, [("delta", word) for word in WORDS.split()]),
     "openai-responses": (responses.Event, []),
 }
-VALUES = ["x", 1, ["x"], [{"token": "x"}], {"message": "x", "prompt_tokens": 9, "total_tokens": 9}]
+VALUES = [
+    "x",
+    1,
+    True,
+    {"status_code": 1},
+    ["x"],
+    [{"token": "x"}],
+    {"message": "x", "prompt_tokens": 9, "total_tokens": 9},
+]
 
 
 @pytest.mark.parametrize("dialect", SHORTCUTS)

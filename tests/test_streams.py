@@ -11,14 +11,14 @@ from sse_core.llm import LlmDecoder, sse_event_stream_from_buffer
 QUIRKS = cases("quirks")
 
 
-@pytest.mark.parametrize("case", QUIRKS, ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", QUIRKS + cases("trust"), ids=lambda case: case["name"])
 def test_quirk(case):
-    body = case["body"].encode()
-    events = sse_event_stream_from_buffer(body)
+    body, options = case["body"].encode(), case.get("options", {})
+    events = sse_event_stream_from_buffer(body, **options)
     assert_expected(events, case["expect"])
-    assert decode(body, dialect=case["dialect"]) == events
+    assert_expected(decode(body, dialect=case["dialect"], **options), case["expect"])
     for chunks in chunkings(body):
-        assert decode(chunks) == events
+        assert decode(chunks, **options) == events
 
 
 @pytest.mark.parametrize("path", recordings())

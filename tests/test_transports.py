@@ -1,10 +1,11 @@
 """One suite for every adapter, on real loopback sockets."""
 
+import pickle
 import threading
 
 import pytest
 from clients import URLLIB, drain, happened
-from helpers import DONE, call, chunk, decode, frames, random_pieces
+from helpers import DONE, call, chunk, decode, decode_items, frames, random_pieces
 from server import PATIENCE
 
 from sse_core import (
@@ -125,7 +126,7 @@ async def test_a_cut_connection_fails_after_all_that_arrived(client, server, fra
     assert not any(isinstance(event, Done | Error) for event in events)
     assert caught.value.__cause__ is not None
     reply = caught.value.reply
-    assert (reply.text, reply.tool_calls) == ("café ", [ToolCall("a", "f")])
+    assert (reply.text, reply.tool_calls) == ("café ", [ToolCall("a", "f", complete=False)])
 
 
 @pytest.mark.parametrize(("ending", "kind"), [(DONE[:-2], Done), (b'{"error": "no"}', Error)])
@@ -190,3 +191,27 @@ async def test_an_endless_line_is_refused_and_closed(client, server, kind):
         await drain(await getattr(client, kind)(url, max_message_size=1000), items)
     assert len(items) == (2 if kind == "events" else 1)
     assert await happened(server.hung_up)
+
+
+async def test_items_and_events_share_one_queue(client, server):
+    body = frames(call(0, "a", "f", '{"x":1}'), call(1, "b", "f", '{"x":2}')) + DONE
+    stream = await client.events(server.responding(body))
+    first = [await stream.anext() for _ in range(4)]  # past the first call's end
+    assert first == decode(body)[:4]
+    assert await drain(stream.items()) == decode_items(body)[5:]
+
+
+@pytest.mark.parametrize("way", ["cut", "left"])
+async def test_usage_that_arrived_can_be_billed(client, server, way):
+    @server
+    def url(exchange):
+        exchange.start()
+        exchange.send(frames(chunk(content="a") | {"usage": {"prompt_tokens": 7}}))
+
+    async with await client.events(url) as stream:
+        await stream.anext()
+        if way == "cut":
+            with pytest.raises(TransportError) as caught:
+                await stream.collect()
+            assert Error.from_exception(caught.value).usage.input_tokens == 7
+    assert pickle.loads(pickle.dumps(stream.reply)).usage.input_tokens == 7

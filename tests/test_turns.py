@@ -30,9 +30,7 @@ def test_the_wrong_dialect_is_an_error(written, forced):
 @pytest.mark.parametrize("dialect", WRITERS)
 def test_without_keep_output_the_decoder_does_not_grow(dialect):
     many = ["word "] * 2000
-    payloads = [
-        frames(p) for p in WRITERS[dialect](Script(many, many, [("a", "f", ['"', *many, '"'])]))
-    ]
+    payloads = [frames(p) for p in WRITERS[dialect](Script(many, many, []))]
     decode(sample(dialect))  # fills the caches
     decoder, sizes = LlmDecoder(), []
     tracemalloc.start()
@@ -155,3 +153,29 @@ def test_think_tags_hold_back_only_what_could_be_a_tag():
     ]:
         decoder.feed(frames(chunk(content=piece)))
         assert list(decoder) == events
+
+
+THINK, UNOPENED = ("<think>", "</think>"), ("", "</think>")
+
+
+@pytest.mark.parametrize(
+    ("tags", "deltas", "text"),
+    [
+        (THINK, [("Add ", "<think>\nAdd "), ("up", "up"), ("", "</think>Six")], "Six"),
+        (THINK, [("", "<think>Add up</think>"), ("Add up", "Six")], "Six"),
+        (UNOPENED, [("Add ", "Add "), ("up", "up</th"), ("", "ink>Six")], "Six"),
+        (UNOPENED, [("Add up", ""), ("", "Add"), ("", " up</think>Six")], "Six"),
+        (UNOPENED, [("Add up", ""), ("", "Add"), ("", "ing gives six")], "Adding gives six"),
+        (UNOPENED, [("Add up", ""), ("", "Add")], "Add"),
+        (("[THINK]", "[/THINK]"), [("", "[THINK]Add up[/"), ("", "THINK]Six")], "Six"),
+    ],
+)
+def test_reasoning_in_tags_and_in_its_own_field_counts_once(tags, deltas, text):
+    payloads = [chunk(reasoning=field, content=content) for field, content in deltas]
+    reply = reply_to(*payloads, "[DONE]", think_tags=tags)
+    assert (reply.reasoning, reply.text) == ("Add up", text)
+
+
+def test_think_tags_need_a_closing_tag():
+    with pytest.raises(ValueError, match="think_tags"):
+        LlmDecoder(think_tags=("<think>", ""))

@@ -1,6 +1,9 @@
 """A capture, as people save one."""
 
+import itertools
+import os
 import re
+import stat
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from io import BufferedReader
@@ -10,8 +13,24 @@ _STATUS_LINE = b"HTTP/"
 _END_OF_HEADERS = re.compile(rb"\r*\n\r*\n|\r\r(?=[^\r\n])")
 
 
-def body_of(file: BufferedReader) -> Iterator[bytes]:
-    return _without_headers(iter(lambda: file.read1(_READ_SIZE), b""))
+class Capture:
+    """Gives the body line by line, so that what follows the end of a reply stays unread."""
+
+    def __init__(self, file: BufferedReader) -> None:
+        self.is_blank = True
+        self._is_stored = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        self._chunks = _without_headers(iter(lambda: file.read1(_READ_SIZE), b""))
+        self._lines: Iterator[bytes] = iter(())
+
+    def __iter__(self) -> Iterator[bytes]:
+        for chunk in self._chunks:
+            self.is_blank &= not chunk.removeprefix(BOM_UTF8).strip()
+            self._lines = iter(chunk.splitlines(keepends=True))
+            yield from self._lines
+
+    def rest(self) -> Iterator[bytes]:
+        """What is unread, as far as it can be had without waiting for a live pipe."""
+        return itertools.chain(self._lines, self._chunks if self._is_stored else ())
 
 
 def _without_headers(chunks: Iterator[bytes]) -> Iterator[bytes]:

@@ -41,6 +41,9 @@ class Display:
                 return self._show(label, choice, "")
             case ToolCallDelta(index, arguments, choice):
                 return self._show(self._calls[choice, index], choice, arguments)
+            case Extra("tool_call_correction", {"index": index, "reason": reason} as data, choice):
+                label = f"{self._calls[choice, index]}, {reason}"
+                return self._show(label, choice, data.get("arguments", ""))
             case Extra(kind):
                 self._extras[kind] = self._extras.get(kind, 0) + 1
             case Done() | Error():

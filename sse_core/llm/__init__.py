@@ -10,14 +10,18 @@ from ._events import (
     ReasoningDelta,
     RefusalDelta,
     StreamEvent,
+    StreamItem,
     StreamStart,
     ToolCallDelta,
+    ToolCallEnd,
     ToolCallStart,
     Usage,
     event_from_json,
     event_to_json,
 )
-from ._reply import Reply, ToolCall
+from ._partial_json import PartialJson
+from ._reply import Reply
+from ._tool_call import ToolCall
 
 __all__ = [
     "ContentDelta",
@@ -25,13 +29,16 @@ __all__ = [
     "Error",
     "Extra",
     "LlmDecoder",
+    "PartialJson",
     "ReasoningDelta",
     "RefusalDelta",
     "Reply",
     "StreamEvent",
+    "StreamItem",
     "StreamStart",
     "ToolCall",
     "ToolCallDelta",
+    "ToolCallEnd",
     "ToolCallStart",
     "Usage",
     "event_from_json",

@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from ._dialects.openai_chat import content as chat
 from ._events import Done, Error, StreamEvent, StreamStart, ToolCallDelta, ToolCallStart
 from ._json import DONE_MARKER, JsonObject, conform, load_object, settled
-from ._provider_errors import find_error
+from ._provider_errors import find_stated_error
+from ._sequence.budget import Budget
+from ._sequence.fragments import Fragment
 from ._sequence.surrogates import may_hold_surrogates
 from ._sequence.usage import UsageLedger
 
@@ -29,7 +31,7 @@ def parse_chat_chunk(data: str | bytes) -> list[StreamEvent]:
     chunk, calls = conform(chat.Chunk, payload), Counter[int]()
     events = list(_content(chunk, calls))
     if ending := _error(chunk, payload) or _finish(chunk, calls):
-        ledger = UsageLedger()
+        ledger = UsageLedger(Budget())
         for usage in chat.usages_in(chunk):
             ledger.add(usage, chat.count_tokens)
         events.append(replace(ending, usage=ledger.so_far()))
@@ -45,12 +47,12 @@ def _content(chunk: chat.Chunk, calls: Counter[int]) -> Iterator[StreamEvent]:
             yield StreamStart(chunk.id or None, chunk.model or None)
         started = started or bool(delta.get("role") or choice.finish_reason)
         for found in content.in_delta(delta, index):
-            yield from _call(found, index, calls) if isinstance(found, chat.Fragment) else [found]
+            yield from _call(found, index, calls) if isinstance(found, Fragment) else [found]
         yield from chat.extra("logprobs", choice.logprobs, index)
     yield from content.beside_choices(chunk)
 
 
-def _call(fragment: chat.Fragment, choice: int, calls: Counter[int]) -> Iterator[StreamEvent]:
+def _call(fragment: Fragment, choice: int, calls: Counter[int]) -> Iterator[StreamEvent]:
     calls[choice] += bool(fragment.name)
     index = max(calls[choice] - 1, 0) if fragment.key is None else fragment.key
     if fragment.name:
@@ -61,7 +63,7 @@ def _call(fragment: chat.Fragment, choice: int, calls: Counter[int]) -> Iterator
 
 def _error(chunk: chat.Chunk, payload: JsonObject) -> Error | None:
     may_be_error = not chunk.choices or payload.get("error")
-    return chat.error_in(chunk) or (find_error(payload) if may_be_error else None)
+    return chat.error_in(chunk) or (find_stated_error(payload) if may_be_error else None)
 
 
 def _finish(chunk: chat.Chunk, calls: Counter[int]) -> Done | Error | None:

@@ -7,15 +7,16 @@ from typing import TypedDict
 from .._chunks import MAX_MESSAGE_SIZE
 from .._typing import Unpack
 from ._dialects import DialectName
-from ._events import StreamEvent
+from ._events import StreamEvent, StreamItem, ToolCallEnd, Usage
 from ._pipeline import Pipeline
+from ._sequence.think_tags import ThinkTags
 
 
 class DecoderOptions(TypedDict, total=False):
     dialect: DialectName | str
     strict: bool
     allow_unfinished: bool
-    think_tags: bool
+    think_tags: ThinkTags
     keep_output: bool
     max_message_size: int
     per_line: bool
@@ -30,10 +31,12 @@ class LlmDecoder:
 
     - `dialect`: "openai-chat", "anthropic", "openai-responses", "gemini", or "auto" to let the
       first payload that tells decide.
-    - `strict`: data that is not a JSON object is `Error("malformed")`, not a logged warning.
+    - `strict`: a damaged payload or other data that is no JSON object is
+      `Error("malformed")`, not a logged warning.
     - `allow_unfinished`: a close with neither marker nor finish reason is `Done`, not
       `Error("truncated")`.
-    - `think_tags`: a leading `<think>...</think>` in the content is reasoning.
+    - `think_tags`: a leading `<think>...</think>` in the content is reasoning. Or give another
+      pair of tags; with `("", "</think>")` the reply starts inside the block.
     - `keep_output`: `Done.output` holds the turn in the provider's form, for `Reply.to_messages`.
     - `max_message_size`, `per_line`: as for `SseParser`.
     """
@@ -43,12 +46,12 @@ class LlmDecoder:
         dialect: DialectName | str = "auto",
         strict: bool = False,
         allow_unfinished: bool = False,
-        think_tags: bool = False,
+        think_tags: ThinkTags = False,
         keep_output: bool = False,
         max_message_size: int = MAX_MESSAGE_SIZE,
         per_line: bool = False,
     ) -> None:
-        self._queue: deque[StreamEvent] = deque()
+        self._queue: deque[StreamItem] = deque()
         self._pipeline = Pipeline(
             self._queue,
             dialect,
@@ -64,6 +67,11 @@ class LlmDecoder:
     def finished(self) -> bool:
         """True once the terminal event is decoded. Further bytes are ignored."""
         return self._pipeline.finished
+
+    @property
+    def usage(self) -> Usage | None:
+        """The usage so far, as of the bytes that were fed."""
+        return self._pipeline.usage.so_far()
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> None:
         """Take the next bytes, cut anywhere."""
@@ -83,7 +91,16 @@ class LlmDecoder:
         """Drain the events decoded so far."""
         queue = self._queue
         while queue:
-            yield queue.popleft()
+            item = queue.popleft()
+            if type(item) is not ToolCallEnd:
+                yield item
+        if self._pipeline.overflow:
+            raise self._pipeline.overflow
+
+    def items(self) -> Iterator[StreamItem]:
+        """Drain the events together with each call's `ToolCallEnd`, from the same queue."""
+        while self._queue:
+            yield self._queue.popleft()
         if self._pipeline.overflow:
             raise self._pipeline.overflow
 

@@ -3,12 +3,13 @@
 Users store that form, so a tag or a field is never renamed, and a new field needs a default.
 """
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 import msgspec
 
-from .._errors import HttpStatusError
+from .._errors import HttpStatusError, SseError
 from ._json import encodable
+from ._tool_call import ToolCall
 
 
 class Usage(msgspec.Struct, frozen=True):
@@ -58,12 +59,17 @@ class RefusalDelta(_Event, frozen=True, tag="refusal_delta"):
 
 
 class ToolCallStart(_Event, frozen=True, tag="tool_call_start"):
-    """A call that the client must run. `index` counts from 0 within the choice."""
+    """A call that the client must run. `index` counts from 0 within the choice.
+
+    `namespace` and `custom` are as in `ToolCall`.
+    """
 
     index: int
     id: str | None
     name: str
     choice: int = 0
+    namespace: str | None = None
+    custom: bool = False
 
 
 class ToolCallDelta(_Event, frozen=True, tag="tool_call_delta"):
@@ -71,6 +77,18 @@ class ToolCallDelta(_Event, frozen=True, tag="tool_call_delta"):
 
     index: int
     arguments: str
+    choice: int = 0
+
+
+@final
+class ToolCallEnd(msgspec.Struct, frozen=True):
+    """The one end of the call that started with this `index`. Only `items()` gives it.
+
+    Check `call.complete` before you run it. The reply may still fail afterwards.
+    """
+
+    index: int
+    call: ToolCall
     choice: int = 0
 
 
@@ -88,7 +106,7 @@ class Done(_Event, frozen=True, tag="done"):
     `finish_reason` is "stop", "length", "tool_calls" or "content_filter", else the provider's
     word, or None. `raw_finish_reason` is always the provider's word. `output` is the turn in the
     provider's form, with `keep_output=True`. `other_finish_reasons` maps any further choices to
-    their `finish_reason`.
+    their `finish_reason`. `skipped_payloads` counts the damaged payloads, whose content is lost.
     """
 
     finish_reason: str | None = None
@@ -96,6 +114,7 @@ class Done(_Event, frozen=True, tag="done"):
     usage: Usage | None = None
     output: list[dict[str, Any]] | None = None
     other_finish_reasons: dict[int, str | None] | None = None
+    skipped_payloads: int = 0
 
 
 class Error(_Event, frozen=True, tag="error"):
@@ -110,7 +129,8 @@ class Error(_Event, frozen=True, tag="error"):
     def from_exception(cls, exc: BaseException) -> "Error":
         """An `Error` of kind "transport", for a relay to pass on. `code` is any HTTP status."""
         code = exc.status if isinstance(exc, HttpStatusError) else None
-        return cls("transport", encodable(str(exc) or type(exc).__name__), code)
+        usage = exc.reply.usage if isinstance(exc, SseError) and exc.reply else None
+        return cls("transport", encodable(str(exc) or type(exc).__name__), code, usage)
 
 
 StreamEvent: TypeAlias = (
@@ -125,13 +145,24 @@ StreamEvent: TypeAlias = (
     | Error
 )
 
+StreamItem: TypeAlias = StreamEvent | ToolCallEnd
+"""What `items()` gives. Unlike `StreamEvent` it is open: later releases may add to it."""
+
 TextDelta: TypeAlias = type[ContentDelta] | type[ReasoningDelta] | type[RefusalDelta]
 
 _decoder: msgspec.json.Decoder[StreamEvent] = msgspec.json.Decoder(StreamEvent)
+# Written only where they say something, so that other lines stay as the first release wrote them.
+_OPTIONAL_FIELDS = ("namespace", "custom", "skipped_payloads")
 
 
 def event_to_json(event: StreamEvent) -> str:
     """Return the event as one line of JSON, tagged by "type". NaN and infinities become null."""
+    if isinstance(event, ToolCallEnd):
+        raise TypeError("a ToolCallEnd is not stored: the plain events say all that it does")
+    if isinstance(event, (ToolCallStart, Done)):
+        fields = msgspec.structs.asdict(event).items()
+        said = {name: value for name, value in fields if value or name not in _OPTIONAL_FIELDS}
+        return msgspec.json.encode({"type": event.__struct_config__.tag, **said}).decode()
     return msgspec.json.encode(event).decode()
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 from typing import Any, TypeAlias, TypeVar, get_args, get_origin
 
 import msgspec
@@ -28,9 +29,13 @@ def load(text: str) -> Any:
             value = _forgiving.decode(text)
     except RecursionError:
         raise ValueError("nested too deeply") from None
+    check_depth(text, value)
+    return value
+
+
+def check_depth(text: str, value: Any) -> None:
     if may_be_deep(text) and _is_deep(value):
         raise ValueError("nested too deeply")
-    return value
 
 
 def load_object(text: str) -> JsonObject | None:
@@ -155,3 +160,12 @@ def settled(value: Any) -> Any:
     if isinstance(value, dict):
         return {settled(key): settled(item) for key, item in value.items()}
     return value
+
+
+def sendable(value: Any) -> Any:
+    """As `settled`, with null for NaN and the infinities, which a request cannot hold."""
+    if isinstance(value, dict):
+        return {settled(key): sendable(item) for key, item in value.items()}
+    if type(value) is list:
+        return [sendable(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else settled(value)

@@ -5,10 +5,12 @@ from collections.abc import Callable
 
 from .._chunks import MAX_MESSAGE_SIZE, as_bytes, check_limit
 from .._errors import MessageTooLargeError
-from ._events import StreamEvent
+from ._events import StreamItem
 from ._framing.sse import SseFraming
 from ._payloads.reader import PayloadReader
+from ._sequence.budget import Budget
 from ._sequence.sequence import OVER, Sequence
+from ._sequence.think_tags import ThinkTags
 
 
 class Pipeline:
@@ -16,19 +18,20 @@ class Pipeline:
 
     def __init__(
         self,
-        queue: deque[StreamEvent],
+        queue: deque[StreamItem],
         dialect: str = "auto",
         strict: bool = False,
         allow_unfinished: bool = False,
-        think_tags: bool = False,
+        think_tags: ThinkTags = False,
         keep_output: bool = False,
         max_message_size: int = MAX_MESSAGE_SIZE,
         per_line: bool = False,
     ) -> None:
         check_limit(max_message_size)
         self.overflow: MessageTooLargeError | None = None  # to raise once the queue is read
-        self._out = Sequence(queue, think_tags)
-        self._payloads = PayloadReader(self._out, dialect, strict, allow_unfinished, keep_output)
+        self._out = Sequence(queue, Budget(max_message_size), think_tags, keep_output)
+        self.usage = self._out.usage
+        self._payloads = PayloadReader(self._out, dialect, strict, allow_unfinished)
         self._framing = SseFraming(self._payloads, max_message_size, per_line)
 
     @property

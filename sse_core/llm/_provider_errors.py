@@ -12,6 +12,16 @@ _CODE_FIELDS = ("code", "type", "status_code", "statusCode", "status", "error_ty
 
 def find_error(payload: JsonObject, event: str | None = None) -> Error | None:
     """The error that a message's payload reports, if any."""
+    return find_stated_error(payload, event) or status_error(payload.get("base_resp"))
+
+
+def status_error(status: Any) -> Error | None:
+    """`base_resp` comes with every payload, and has a code other than 0 for a failure."""
+    failed = isinstance(status, dict) and status.get("status_code") not in (None, 0, "0")
+    return provider_error(status) if failed else None
+
+
+def find_stated_error(payload: JsonObject, event: str | None = None) -> Error | None:
     kind = as_text(payload.get("type") or payload.get("object"))
     if (
         has_content(payload.get("error"))

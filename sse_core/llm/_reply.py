@@ -1,12 +1,11 @@
 """Folding events into a reply."""
 
 import copy
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-
-from .._messages import parse_json
 from ._events import (
     ContentDelta,
     Done,
@@ -14,28 +13,21 @@ from ._events import (
     Extra,
     ReasoningDelta,
     RefusalDelta,
-    StreamEvent,
+    StreamItem,
     StreamStart,
     ToolCallDelta,
+    ToolCallEnd,
     ToolCallStart,
     Usage,
 )
+from ._tool_call import CORRECTION, ToolCall, corrected, is_clean, is_complete, looks_whole
 
 
-class ToolCall(msgspec.Struct, frozen=True):
-    """A call that the client must run. `arguments` is the text that has arrived."""
-
-    id: str | None
-    name: str
-    arguments: str = ""
-
-    def json(self) -> Any:
-        """Parse the arguments: `{}` for none or null. Cut-off JSON is a `ValueError`."""
-        try:
-            value = parse_json(self.arguments.strip() or "null")
-        except ValueError as exc:
-            raise ValueError(f"the arguments of {self.name!r} are not valid JSON: {exc}") from exc
-        return {} if value is None else value
+@dataclass(slots=True)
+class _Call:
+    start: ToolCallStart | None = None
+    pieces: list[str] = field(default_factory=list)
+    standing: str | None = None
 
 
 class Reply:
@@ -50,7 +42,9 @@ class Reply:
     finish_reason: str | None
     """As in `Done`, for this choice. None until then."""
     usage: Usage | None
-    """From the terminal event, for all choices together."""
+    """For all choices together. From the terminal event, but a stream's reply has it sooner."""
+    skipped_payloads: int
+    """As in `Done`. 0 until then."""
     error: Error | None
     """The `Error` event, if the stream ended in one."""
 
@@ -59,24 +53,24 @@ class Reply:
         self.extras = []
         self.usage = None
         self.error = None
+        self.skipped_payloads = 0
         self._choice = choice
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._refusal: list[str] = []
-        self._starts: dict[int, ToolCallStart] = {}
-        self._arguments: dict[int, list[str]] = {}
+        self._calls: defaultdict[int, _Call] = defaultdict(_Call)
         self._done: Done | None = None
 
     @classmethod
-    def from_events(cls, events: Iterable[StreamEvent], choice: int = 0) -> "Reply":
+    def from_events(cls, events: Iterable[StreamItem], choice: int = 0) -> "Reply":
         """Fold all of `events`."""
         reply = cls(choice)
         for event in events:
             reply.add(event)
         return reply
 
-    def add(self, event: StreamEvent) -> None:
-        """Fold in the next event. Content of other choices is ignored."""
+    def add(self, event: StreamItem) -> None:
+        """Fold in the next event or item. Content of other choices is ignored."""
         if type(event) is ContentDelta:
             if event.choice == self._choice:
                 self._text.append(event.text)
@@ -85,18 +79,36 @@ class Reply:
         elif event.choice == self._choice:
             self._add_content(event)
 
-    def _add_content(self, event: StreamEvent) -> None:
+    def _add_content(self, event: StreamItem) -> None:
         match event:
             case ReasoningDelta():
                 self._reasoning.append(event.text)
             case ToolCallDelta():
-                self._arguments.setdefault(event.index, []).append(event.arguments)
+                self._calls[event.index].pieces.append(event.arguments)
             case RefusalDelta():
                 self._refusal.append(event.text)
             case ToolCallStart():
-                self._starts.setdefault(event.index, event)
+                call = self._calls[event.index]
+                call.start = call.start or event
+            case ToolCallEnd():
+                self._correct(event.index, "complete" if event.call.complete else "unfinished")
             case Extra():
                 self.extras.append(event)
+                self._follow(event)
+
+    def _follow(self, extra: Extra) -> None:
+        """Two kinds of `Extra` change what earlier events said."""
+        match extra.data:
+            case {"index": int(index), "reason": str(reason)} if extra.kind == CORRECTION:
+                self._correct(index, reason)
+                if reason == "replaced":
+                    self._calls[index].pieces = [extra.data.get("arguments", "")]
+            case {"to": {"model": str(model)}} if extra.kind == "fallback":
+                self.model = model
+
+    def _correct(self, index: int, reason: str) -> None:
+        call = self._calls[index]
+        call.standing = corrected(call.standing, reason)
 
     def _add_lifecycle(self, event: StreamStart | Done | Error) -> None:
         match event:
@@ -104,6 +116,7 @@ class Reply:
                 self.id, self.model = event.id, event.model
             case Done():
                 self._done, self.usage = event, event.usage
+                self.skipped_payloads = event.skipped_payloads
                 reasons = {0: event.finish_reason, **(event.other_finish_reasons or {})}
                 self.finish_reason = reasons.get(self._choice)
             case Error():
@@ -126,11 +139,17 @@ class Reply:
 
     @property
     def tool_calls(self) -> list[ToolCall]:
-        """The calls so far, in order. Until `Done`, their arguments may be incomplete."""
-        return [
-            ToolCall(start.id, start.name, _join(self._arguments.get(index, [])))
-            for index, start in self._starts.items()
-        ]
+        """The calls so far, in order, without those that were withdrawn. Check `complete`."""
+        clean_end = self._done is not None and is_clean(self.finish_reason)
+        calls = []
+        for call in self._calls.values():
+            if (start := call.start) and call.standing != "withdrawn":
+                text = _join(call.pieces)
+                complete = is_complete(looks_whole(text, start.custom), call.standing, clean_end)
+                calls.append(
+                    ToolCall(start.id, start.name, text, complete, start.namespace, start.custom)
+                )
+        return calls
 
     def to_messages(self) -> list[dict[str, Any]]:
         """The assistant's turn, to append to the next request's `messages`, `input` or `contents`.

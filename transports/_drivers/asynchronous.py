@@ -3,13 +3,13 @@
 These are iterator classes, not async generators, which a runtime must finalise and warns about.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from typing import Generic
+from typing import Any, Generic
 
 from sse_core import SseMessage
 from sse_core._typing import Self, Unpack
-from sse_core.llm import Reply, StreamEvent
+from sse_core.llm import Reply, StreamEvent, StreamItem, ToolCallEnd
 
 from .._rules.events import EventReader, answer_text
 from .._rules.failures import transport_error
@@ -21,7 +21,7 @@ from .._sources.base import AsyncByteSource
 
 
 class AsyncStream(Generic[T]):
-    def __init__(self, source: AsyncByteSource, runtime: Runtime, reader: Reader[T]) -> None:
+    def __init__(self, source: AsyncByteSource, runtime: Runtime, reader: Reader[Any]) -> None:
         self._source = source
         self._runtime = runtime
         self._reader = reader
@@ -39,6 +39,12 @@ class AsyncStream(Generic[T]):
         return self
 
     async def __anext__(self) -> T:
+        item: T = await self._next_item()
+        while type(item) is ToolCallEnd:
+            item = await self._next_item()
+        return item
+
+    async def _next_item(self) -> Any:
         reader = self._reader
         try:
             # Or items that are already buffered, here or in the client, would outlive cancel().
@@ -160,7 +166,22 @@ class AsyncLlmEventStream(AsyncStream[StreamEvent]):
         Raises `ReplyError` for an `Error` event, and `EmptyReplyError` if the reply has neither
         text nor a tool call.
         """
-        return _AnswerText(self, self._reader)
+        return _View(self._next_text, self.aclose)
+
+    def items(self) -> AsyncIterator[StreamItem]:
+        """Iterate over the events together with each call's `ToolCallEnd`."""
+        return _View(self._next_item, self.aclose)
+
+    async def _next_text(self) -> str:
+        try:
+            while not (text := answer_text(await self._next_item())):
+                pass
+        except StopAsyncIteration:
+            pass
+        else:
+            return text
+        self._reader.check_answer()
+        raise StopAsyncIteration
 
     async def collect(self) -> Reply:
         """Read to the end and return the reply. Raises `ReplyError` for an `Error` event."""
@@ -169,18 +190,17 @@ class AsyncLlmEventStream(AsyncStream[StreamEvent]):
         return self._reader.whole_reply()
 
 
-class _AnswerText:
-    def __init__(self, stream: AsyncLlmEventStream, reader: EventReader) -> None:
-        self._stream = stream
-        self._reader = reader
-        self.aclose = stream.aclose
+class _View(Generic[T]):
+    """Another way to read a stream."""
+
+    def __init__(
+        self, take: Callable[[], Awaitable[T]], aclose: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._take = take
+        self.aclose = aclose
 
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> str:
-        async for event in self._stream:
-            if text := answer_text(event):
-                return text
-        self._reader.check_answer()
-        raise StopAsyncIteration
+    def __anext__(self) -> Awaitable[T]:
+        return self._take()

@@ -107,7 +107,7 @@ class Subscription:
         except Exception as exc:
             return state.request_failed(exc, self._is_network_fault(exc))
         reader = state.reader_for(source)
-        stream = Stream(source, reader)
+        stream = Stream[SseMessage](source, reader)
         try:
             stream.raise_for_status()
         except SseError as refusal:
@@ -200,7 +200,7 @@ class AsyncSubscription:
         except Exception as exc:
             return state.request_failed(exc, self._is_network_fault(exc))
         reader = state.reader_for(source)
-        stream = AsyncStream(source, self._runtime, reader)
+        stream = AsyncStream[SseMessage](source, self._runtime, reader)
         try:
             await stream.raise_for_status()
         except SseError as refusal:

@@ -1,14 +1,14 @@
 """The sync driver: read, feed, close."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from time import monotonic
-from typing import Generic
+from typing import Any, Generic
 
 from sse_core import SseMessage
 from sse_core._typing import Self, Unpack
-from sse_core.llm import Reply, StreamEvent
+from sse_core.llm import Reply, StreamEvent, StreamItem, ToolCallEnd
 
 from .._rules.events import EventReader, answer_text
 from .._rules.failures import transport_error
@@ -19,7 +19,7 @@ from .._sources.base import ByteSource
 
 
 class Stream(Generic[T]):
-    def __init__(self, source: ByteSource, reader: Reader[T]) -> None:
+    def __init__(self, source: ByteSource, reader: Reader[Any]) -> None:
         self._source = source
         self._reader = reader
         self._released = False
@@ -36,6 +36,12 @@ class Stream(Generic[T]):
         return self
 
     def __next__(self) -> T:
+        item: T = self._next_item()
+        while type(item) is ToolCallEnd:
+            item = self._next_item()
+        return item
+
+    def _next_item(self) -> Any:
         reader = self._reader
         if not reader.ready:
             self._fill()
@@ -151,13 +157,39 @@ class LlmEventStream(Stream[StreamEvent]):
         Raises `ReplyError` for an `Error` event, and `EmptyReplyError` if the reply has neither
         text nor a tool call.
         """
-        for event in self:
-            if text := answer_text(event):
-                yield text
+        return _View(self._next_text, self.close)
+
+    def items(self) -> Iterator[StreamItem]:
+        """Iterate over the events together with each call's `ToolCallEnd`."""
+        return _View(self._next_item, self.close)
+
+    def _next_text(self) -> str:
+        try:
+            while not (text := answer_text(self._next_item())):
+                pass
+        except StopIteration:
+            pass
+        else:
+            return text
         self._reader.check_answer()
+        raise StopIteration
 
     def collect(self) -> Reply:
         """Read to the end and return the reply. Raises `ReplyError` for an `Error` event."""
         for _ in self:
             pass
         return self._reader.whole_reply()
+
+
+class _View(Generic[T]):
+    """Another way to read a stream. A generator would close it when merely dropped."""
+
+    def __init__(self, take: Callable[[], T], close: Callable[[], None]) -> None:
+        self._take = take
+        self.close = close
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> T:
+        return self._take()

@@ -3,14 +3,31 @@
 from sse_core import EmptyReplyError, ReplyError, SseError, TransportError
 from sse_core._text import excerpt
 from sse_core._typing import Unpack
-from sse_core.llm import ContentDelta, Reply, StreamEvent
+from sse_core.llm import ContentDelta, Reply, StreamItem, Usage
 from sse_core.llm._decoder import DecoderOptions
 from sse_core.llm._pipeline import Pipeline
+from sse_core.llm._sequence.usage import UsageLedger
 
 from .reader import Reader
 
 
-class EventReader(Reader[StreamEvent]):
+class _LiveReply(Reply):
+    """Shows all the usage that has arrived, so that a reply that fails or is left can be billed."""
+
+    def __init__(self, ledger: UsageLedger) -> None:
+        super().__init__()
+        self._ledger = ledger
+
+    @property
+    def usage(self) -> Usage | None:
+        return self._usage or self._ledger.so_far()
+
+    @usage.setter
+    def usage(self, usage: Usage | None) -> None:
+        self._usage = usage
+
+
+class EventReader(Reader[StreamItem]):
     def __init__(
         self,
         source: object,
@@ -19,8 +36,8 @@ class EventReader(Reader[StreamEvent]):
         **options: Unpack[DecoderOptions],
     ) -> None:
         super().__init__(source, idle_timeout)
-        self.reply = Reply()
         self._pipeline = Pipeline(self.ready, **options)
+        self.reply: Reply = _LiveReply(self._pipeline.usage)
 
     def feed(self, chunk: bytes) -> None:
         if self.state != "reading":
@@ -37,7 +54,7 @@ class EventReader(Reader[StreamEvent]):
         elif self._pipeline.finished:
             self.state = "drain" if drain else "ended"
 
-    def hand_over(self, event: StreamEvent) -> StreamEvent:
+    def hand_over(self, event: StreamItem) -> StreamItem:
         self.reply.add(event)
         return event
 
@@ -83,5 +100,5 @@ class EventReader(Reader[StreamEvent]):
         return error
 
 
-def answer_text(event: StreamEvent) -> str | None:
+def answer_text(event: StreamItem) -> str | None:
     return event.text if type(event) is ContentDelta and event.choice == 0 else None

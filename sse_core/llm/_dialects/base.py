@@ -31,9 +31,9 @@ class Dialect(ABC):
 
     payload_type: ClassVar[type[Payload]]
 
-    def __init__(self, out: Sequence, keep_output: bool) -> None:
+    def __init__(self, out: Sequence) -> None:
         self.out = out
-        self.keep_output = keep_output
+        self.keep_output = out.keep_output
 
     @staticmethod
     @abstractmethod

@@ -1,11 +1,15 @@
 """Server-sent events, with the repairs that servers of replies need."""
 
-from ..._messages import Scanned, UnknownLine
+import re
+
+from ..._messages import Comment, Scanned, UnknownLine
 from ..._scanner import Scanner
 from .._json import DONE_MARKER, load_object
 from .._payloads.reader import PayloadReader
 from .._provider_errors import error_from_text
-from .stray import StrayLines
+from .stray import StrayLines, is_cut_field
+
+_holds_payload = re.compile(r'data: ?\{"').search
 
 
 class SseFraming:
@@ -26,8 +30,8 @@ class SseFraming:
                         data, event, _ = item
                         if event == "error" or not self._payloads.read_token(data):
                             self._read_message(data, event)
-                    elif type(item) is UnknownLine and (error := self._stray.add(item.text)):
-                        self._payloads.fail(error)
+                    elif isinstance(item, (Comment, UnknownLine)):
+                        self._read_ignored(item)
             finally:
                 self._scanned.clear()
 
@@ -37,14 +41,25 @@ class SseFraming:
 
     def flush(self) -> None:
         """No more bytes will come: read a last message that lacks its blank line."""
-        if frame := self._scanner.close():
-            # It came before any stray line that close() has only now queued.
-            self._read_message(frame[0], frame[1], last=True)
+        if unfinished := self._scanner.close():
+            data, event, _ = unfinished
+            if data:
+                # It came before any stray line that close() has only now queued.
+                self._read_message(data, event, last=True)
+            self._cut |= not data or data.endswith("\n")  # another payload was about to come
+        for item in self._scanned:
+            self._cut |= isinstance(item, UnknownLine) and is_cut_field(item.text)
         self.feed(b"")
 
     def close(self) -> None:
         self.flush()
         self._payloads.close(self._cut or self._stray.inside_json, self._stray.start)
+
+    def _read_ignored(self, line: Comment | UnknownLine) -> None:
+        if isinstance(line, UnknownLine) and (error := self._stray.add(line.text)):
+            self._payloads.fail(error)
+        elif _holds_payload(line.text):
+            self._payloads.skip(line.text, "has junk before its field name")
 
     def _read_message(self, data: str, event: str, last: bool = False) -> None:
         self._stray.end_run()

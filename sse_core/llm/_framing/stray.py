@@ -1,7 +1,10 @@
 """Lines outside the SSE framing: a provider's bare error, or a body that is no event stream."""
 
+from contextlib import suppress
+
 from .._events import Error
 from .._json import load
+from .._nesting import Nesting
 from .._provider_errors import error_from_text, find_bare_error
 
 # Enough for any error body. More is a whole reply or a page, of which the start tells enough.
@@ -15,6 +18,7 @@ class StrayLines:
         self.start = ""  # how the text outside the framing begins
         self._json: list[str] = []
         self._size = 0
+        self._nesting = Nesting()
 
     @property
     def inside_json(self) -> bool:
@@ -23,7 +27,7 @@ class StrayLines:
     def add(self, line: str) -> Error | None:
         """Take a line, and return the provider's error if this completes one."""
         text = line.strip()
-        if _is_cut_field(text):
+        if text in ("", "\ufffd") or is_cut_field(text):  # U+FFFD is a cut byte order mark
             return None
         if len(self.start) < _START_SIZE:
             self.start += text[:_START_SIZE] + "\n"
@@ -39,25 +43,22 @@ class StrayLines:
         self._json.append(text)
         self._size += len(text)
         error = None
-        complete = False
-        if text.endswith(("}", "]")):
-            try:
+        closed = self._nesting.find_end(text.encode()) is not None
+        if closed:
+            with suppress(ValueError):
                 error = find_bare_error(load("\n".join(self._json)))
-                complete = True
-            except ValueError:
-                pass
-        if complete or len(self._json) >= _MOST_LINES or self._size >= _MOST_CHARACTERS:
+        if closed or len(self._json) >= _MOST_LINES or self._size >= _MOST_CHARACTERS:
             self.end_run()
         return error
 
     def end_run(self) -> None:
         """Forget unfinished JSON, so that it cannot spoil an error that comes later."""
-        self._json.clear()
-        self._size = 0
+        if self._json:
+            self._json.clear()
+            self._size = 0
+            self._nesting = Nesting()
 
 
-def _is_cut_field(text: str) -> bool:
-    """What a stream leaves when it is cut inside a field's name, or inside its byte order mark."""
-    return text == "\ufffd" or any(
-        name.startswith(text) for name in ("data", "event", "id", "retry")
-    )
+def is_cut_field(text: str) -> bool:
+    """What a stream leaves when it is cut inside a field's name."""
+    return bool(text) and any(name.startswith(text) for name in ("data", "event", "id", "retry"))

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -15,19 +16,19 @@ from .._json import REFUSED, JsonObject, as_text, conform, load, load_object, ma
 from .._provider_errors import find_error
 from .._sequence.sequence import OVER, Sequence
 from .._sequence.surrogates import may_hold_surrogates
+from .unread import Unread
 
 logger = logging.getLogger("sse_core")
 
 _MOST_WARNINGS = 5
-_HEARTBEATS = ("ping", "keepalive", "heartbeat")
+# Unlike a stray word, such data was a payload or a part of one, so content may have been lost.
+_is_damaged = re.compile(r'\{"|":|^\{$').search
 
 
 class PayloadReader:
     """Hands each payload to the first dialect that recognises one. Does nothing after the end."""
 
-    def __init__(
-        self, out: Sequence, dialect: str, strict: bool, allow_unfinished: bool, keep_output: bool
-    ) -> None:
+    def __init__(self, out: Sequence, dialect: str, strict: bool, allow_unfinished: bool) -> None:
         if dialect != "auto" and dialect not in DIALECTS:
             raise ValueError(f"dialect must be 'auto' or one of {list(DIALECTS)}, not {dialect!r}")
         # The dialect's shortcut, for a framing to try before `read`. True if it took the payload.
@@ -36,9 +37,8 @@ class PayloadReader:
         self._names = tuple(DIALECTS) if dialect == "auto" else (dialect,)
         self._strict = strict
         self._allow_unfinished = allow_unfinished
-        self._keep_output = keep_output
         self._dialect: Dialect | None = None
-        self._foreign = ""  # the start of the first payload that no dialect recognised
+        self._unread = Unread()
         self._warnings = 0
 
     def read(self, text: str, event: str | None) -> str | None:
@@ -58,10 +58,15 @@ class PayloadReader:
             dialect and self._hand_over(dialect, conform(dialect.payload_type, payload), event)
         ):
             self._look_for_error(payload, event)
+        self._after_payload(text)
         return None
 
     def skip(self, text: str, problem: str) -> None:
         """Pass over data that is no payload."""
+        if self._out.state in OVER:
+            return
+        self._out.skipped += bool(_is_damaged(text))
+        self._unread.note_foreign(text, text)
         if self._strict:
             self.fail(Error("malformed", f"a message's data {problem}: {excerpt(text)}"))
         elif self._warnings < _MOST_WARNINGS:
@@ -71,22 +76,33 @@ class PayloadReader:
 
     def end(self) -> None:
         """The terminal marker has come."""
-        if error := self._unrecognised():
-            self.fail(error)
-        elif self._flush():
-            self._out.done(self._turn if self._keep_output else None)
+        if self._out.only_other_choices_finished and not self._out.failed:
+            self.fail(_truncated("with a finish reason for another choice, but none for choice 0"))
+        else:
+            self._finish()
 
     def close(self, cut: bool, unframed: str) -> None:
         """The body has ended cleanly: inside a payload if `cut`.
 
         `unframed` is how the text outside the framing begins, if there was any.
         """
+        out = self._out
         if unframed and self._dialect is None:
             self.fail(_not_event_stream(unframed))
-        elif self._allow_unfinished or (self._out.all_choices_finished and not cut):
-            self.end()
+        elif self._allow_unfinished or out.failed or (out.all_choices_finished and not cut):
+            out.skipped += cut
+            self._finish()
         else:
-            self.fail(self._unrecognised() or _truncated(cut))
+            how = "inside a message" if cut else "with neither a finish reason nor an end marker"
+            self.fail(self._in_another_format() or _truncated(how))
+
+    def _finish(self) -> None:
+        if not self._flush():
+            return
+        if not self._out.failed and (error := self._in_another_format() or self._lost_text()):
+            self._out.fail(error)
+        else:
+            self._out.done(self._dialect.turn if self._dialect else list)
 
     def fail(self, error: Error) -> None:
         if self._flush():
@@ -107,7 +123,14 @@ class PayloadReader:
             return False
         if not self._hand_over(self._dialect, payload, event):
             self._look_for_error(load_object(text) or {}, event)
+        self._after_payload(text)
         return True
+
+    def _after_payload(self, text: str) -> None:
+        if self._out.state not in OVER:
+            self._out.budget.check()
+            if not self._out.has_content:
+                self._unread.look_for_text(text)
 
     def _hand_over(self, dialect: Dialect, payload: Payload, event: str | None) -> bool:
         """Say whether the dialect has accounted for the whole payload."""
@@ -128,11 +151,11 @@ class PayloadReader:
         kind = as_text(payload.get("type")) or event or ""
         for name in self._names:
             if DIALECTS[name].recognises(payload, kind):
-                self._dialect = DIALECTS[name](self._out, self._keep_output)
+                self._dialect = DIALECTS[name](self._out)
                 self.read_token = self._dialect.read_token
                 return self._dialect
-        if payload and kind not in _HEARTBEATS:
-            self._foreign = self._foreign or excerpt(text)
+        if payload:
+            self._unread.note_foreign(text, kind)
         return None
 
     def _flush(self) -> bool:
@@ -144,15 +167,18 @@ class PayloadReader:
             self._dialect.flush()
         return True
 
-    def _turn(self) -> list[JsonObject]:
-        return self._dialect.turn() if self._dialect else []
-
-    def _unrecognised(self) -> Error | None:
-        """A stream in some other format must not pass as an empty reply."""
-        if self._dialect or not self._foreign:
+    def _in_another_format(self) -> Error | None:
+        """Usage alone tells little, since other formats spell it as chat does."""
+        if self._out.has_begun or not self._unread.foreign:
             return None
-        formats = " or ".join(self._names)
-        return Error("malformed", f"no payload is in the {formats} format; one is: {self._foreign}")
+        problem = f"no payload is in the {' or '.join(self._names)} format"
+        return Error("malformed", f"{problem}; one is: {self._unread.text or self._unread.foreign}")
+
+    def _lost_text(self) -> Error | None:
+        if self._out.has_content or not self._unread.text:
+            return None
+        problem = "the reply has text only in a form that no dialect reads"
+        return Error("malformed", f"{problem}: {self._unread.text}")
 
 
 def _no_shortcut(text: str) -> bool:
@@ -164,8 +190,7 @@ def _decoder_for(payload_type: type[Payload]) -> Callable[[str], Any]:
     return msgspec.json.Decoder(payload_type).decode
 
 
-def _truncated(cut: bool) -> Error:
-    how = "inside a message" if cut else "with neither a finish reason nor an end marker"
+def _truncated(how: str) -> Error:
     return Error("truncated", f"the reply is incomplete: the stream ended {how}")
 
 

@@ -6,30 +6,38 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from .._events import Done, Error, Extra, StreamEvent, StreamStart, TextDelta
-from .._json import JsonObject, has_content, settled
+from .._events import Done, Error, Extra, StreamItem, StreamStart, TextDelta
+from .._json import JsonObject, has_content, sendable, settled
+from .._tool_call import CORRECTION, is_clean
+from .budget import RECORD, Budget
 from .calls import ToolCalls
+from .finish import is_failure, neutral_reason
 from .surrogates import SurrogateMender
-from .think_tags import ThinkTagSplitter
+from .think_tags import ThinkTags, ThinkTagSplitter
 from .usage import UsageLedger
 
 # "ended" has had its terminal event. For "stopped", a failure around the bytes stands in for one.
-State = Literal["waiting", "started", "ended", "stopped"]
+State = Literal["waiting", "started", "content", "ended", "stopped"]
 OVER = frozenset({"ended", "stopped"})
 
 
 class Sequence:
-    """Appends the events to the caller's `queue`."""
+    """Appends the events, and the ends of calls, to the caller's `queue`."""
 
-    def __init__(self, queue: deque[StreamEvent], think_tags: bool) -> None:
+    def __init__(
+        self, queue: deque[StreamItem], budget: Budget, think_tags: ThinkTags, keep_output: bool
+    ) -> None:
         self.state: State = "waiting"
-        self.usage = UsageLedger()
+        self.budget = budget
+        self.keep_output = keep_output
+        self.usage = UsageLedger(budget)
+        self.skipped = 0  # damaged payloads
         # Rebound as the stream goes on, so that a token pays for no check of the state.
-        self.emit: Callable[[StreamEvent], None] = self._start_with
-        self._send: Callable[[StreamEvent], None] = queue.append
+        self.emit: Callable[[StreamItem], None] = self._emit_first
+        self._send: Callable[[StreamItem], None] = queue.append
         self._filters: list[SurrogateMender | ThinkTagSplitter] = []  # in the order of the flow
         if think_tags:
-            self._add_filter(ThinkTagSplitter(self._send))
+            self._add_filter(ThinkTagSplitter(self._send, think_tags, budget))
         self._id: str | None = None
         self._model: str | None = None
         self._calls: dict[int, ToolCalls] = {}
@@ -39,14 +47,30 @@ class Sequence:
     # For a dialect.
 
     def identify(self, id: str | None, model: str | None) -> None:
-        self._id = id or self._id
-        self._model = model or self._model
+        if self.state == "waiting":
+            self._id = id or self._id
+            self._model = model or self._model
 
     def start(self) -> None:
         if self.state == "waiting":
             self.state = "started"
+            self._send(StreamStart(self._id, self._model))
+
+    def begin(self, id: str | None, model: str | None) -> Error | None:
+        """The format's opening payload. After content, a new id is a second reply."""
+        if self.has_content and id and self._id and id != self._id:
+            return Error("malformed", "a second reply began inside this one")
+        self._id = id or self._id
+        self.identify(id, model)
+        self.start()
+        return None
+
+    def note_content(self) -> None:
+        """The reply is not empty, even if no event shows it."""
+        self.start()
+        if self.state == "started":
+            self.state = "content"
             self.emit = self._send
-            self.emit(StreamStart(self._id, self._model))
 
     def text(self, kind: TextDelta, text: str | None, choice: int = 0) -> None:
         if text:
@@ -54,47 +78,79 @@ class Sequence:
 
     def extra(self, kind: str, data: Any, choice: int = 0) -> None:
         if has_content(data):
-            self.emit(Extra(kind, data, choice))
+            if kind == CORRECTION:  # a field of the provider's must not pass for our own word
+                kind = f"provider_{kind}"
+            # A copy if the turn may share it, since the user may change what they are handed.
+            self.emit(Extra(kind, settled(data) if self.keep_output else data, choice))
 
     def calls(self, choice: int = 0) -> ToolCalls:
         if choice not in self._calls:
-            self._calls[choice] = ToolCalls(lambda event: self.emit(event), choice)
+            self.budget.spend(4 * RECORD)
+            self._calls[choice] = ToolCalls(
+                self._emit_current, choice, self.budget, lambda: self.skipped, self.keep_output
+            )
         return self._calls[choice]
 
     def open_choice(self, choice: int) -> None:
-        self._reasons.setdefault(choice, None)
+        if choice not in self._reasons:
+            self.budget.spend(RECORD)
+            self._reasons[choice] = None
 
-    def finish_choice(self, word: str | None, neutral: dict[str, str], choice: int = 0) -> None:
-        """Note a finish reason. It ends nothing yet: usage and even content may follow."""
-        if word:
-            self._reasons[choice] = (neutral.get(word, word), word)
-            if choice in self._calls:
-                self._calls[choice].start_named()
+    def finish_choice(
+        self, word: str | None, choice: int = 0, detail: str = "", neutral: str | None = None
+    ) -> None:
+        """Note a finish reason. It ends nothing yet: usage and even content may follow.
 
-    def fail_at_end(self, error: Error) -> None:
-        """Replace `Done`. Not at once, since the provider's own message may still follow."""
-        self._failure = error
+        So may the provider's own message, after a reason that reports a failure.
+        """
+        if not word:
+            return
+        self.budget.spend(len(word) - len((self._reasons.get(choice) or ("", ""))[1]))
+        self._reasons[choice] = (neutral or neutral_reason(word), word)
+        if choice in self._calls:
+            self._calls[choice].start_named()
+        if is_failure(word):
+            message = f'the provider ended the reply with the reason "{word}"'
+            self._failure = Error("provider", f"{message}: {detail}" if detail else message, word)
 
     # For the payload stage.
 
     @property
+    def has_content(self) -> bool:
+        return self.state == "content" or bool(self._calls)
+
+    @property
+    def has_begun(self) -> bool:
+        """Something other than usage has come."""
+        return self.state != "waiting" or self.has_content or any(self._reasons.values())
+
+    @property
+    def failed(self) -> bool:
+        return self._failure is not None
+
+    @property
     def all_choices_finished(self) -> bool:
         return all(self._reasons.values())
+
+    @property
+    def only_other_choices_finished(self) -> bool:
+        return not self._reasons[0] and any(self._reasons.values())
 
     def mend_surrogates(self) -> None:
         """Check all text from now on. Streams that msgspec accepts throughout never pay for it."""
         if not (self._filters and isinstance(self._filters[0], SurrogateMender)):
             self._add_filter(SurrogateMender(self._send))
 
-    def done(self, turn: Callable[[], list[JsonObject]] | None) -> None:
+    def done(self, turn: Callable[[], list[JsonObject] | None]) -> None:
         if self._failure:
             self.fail(self._failure)
             return
         self.start()
-        self._flush()
+        self._flush(done=True)
         others = {choice: self._reason_of(choice)[0] for choice in self._reasons if choice}
-        output = settled(turn()) if turn else None
-        self._send(Done(*self._reason_of(0), self.usage.so_far(), output, others or None))
+        output = sendable(turn()) if self.keep_output else None
+        usage = self.usage.so_far()
+        self._send(Done(*self._reason_of(0), usage, output, others or None, self.skipped))
         self._close("ended")
 
     def fail(self, error: Error) -> None:
@@ -108,25 +164,29 @@ class Sequence:
         self._flush()
         self._close("stopped")
 
-    def _start_with(self, event: StreamEvent) -> None:
-        self.start()
-        self.emit(event)
+    def _emit_first(self, item: StreamItem) -> None:
+        self.note_content()
+        self.emit(item)
+
+    def _emit_current(self, item: StreamItem) -> None:
+        self.emit(item)
 
     def _add_filter(self, stage: SurrogateMender | ThinkTagSplitter) -> None:
         self._filters.insert(0, stage)
         self._send = stage.send
-        if self.state == "started":
+        if self.state == "content":
             self.emit = self._send
 
     def _reason_of(self, choice: int) -> tuple[str | None, str | None]:
-        reason, raw_reason = self._reasons[choice] or (None, None)
-        if reason == "stop" and choice in self._calls and self._calls[choice].started:
+        reason, raw_reason = self._reasons.get(choice) or (None, None)
+        calls = self._calls[choice].all if choice in self._calls else ()
+        if reason == "stop" and any(call.listed for call in calls):
             reason = "tool_calls"
         return reason, raw_reason
 
-    def _flush(self) -> None:
-        for calls in self._calls.values():
-            calls.flush()
+    def _flush(self, done: bool = False) -> None:
+        for choice, calls in self._calls.items():
+            calls.flush(clean_end=done and is_clean(self._reason_of(choice)[0]))
         for stage in self._filters:
             stage.flush()
 
@@ -135,5 +195,5 @@ class Sequence:
         self.emit = _discard
 
 
-def _discard(event: StreamEvent) -> None:
+def _discard(item: StreamItem) -> None:
     """Nothing follows the end."""

@@ -7,12 +7,15 @@ from msgspec.structs import astuple, replace
 
 from .._events import (
     ContentDelta,
+    Extra,
     ReasoningDelta,
     RefusalDelta,
-    StreamEvent,
+    StreamItem,
     ToolCallDelta,
+    ToolCallEnd,
 )
 from .._json import encodable, settled
+from .._tool_call import CORRECTION
 
 _Delta = ContentDelta | ReasoningDelta | RefusalDelta | ToolCallDelta
 
@@ -22,18 +25,27 @@ may_hold_surrogates = re.compile(r"\\u[dD][89a-fA-F]|[\ud800-\udfff]").search
 class SurrogateMender:
     """A stage that holds a delta's last half character for the next delta of the same text."""
 
-    def __init__(self, send: Callable[[StreamEvent], None]) -> None:
+    def __init__(self, send: Callable[[StreamItem], None]) -> None:
         self._send = send
         self._held: dict[object, _Delta] = {}
 
-    def send(self, event: StreamEvent) -> None:
+    def send(self, event: StreamItem) -> None:
         if isinstance(event, _Delta):
             self._mend(event)
-        else:
-            self._send(type(event)(*map(settled, astuple(event))))
+            return
+        match event:  # no other half will come
+            case ToolCallEnd(index, _, choice):
+                self._give_up((index, choice))
+            case Extra(kind, {"index": index, "reason": "replaced"}, choice) if kind == CORRECTION:
+                self._give_up((index, choice))
+        self._send(type(event)(*map(settled, astuple(event))))
 
     def flush(self) -> None:
-        for half in self._held.values():
+        for key in list(self._held):
+            self._give_up(key)
+
+    def _give_up(self, key: object) -> None:
+        if half := self._held.pop(key, None):
             self._send(_with_text(half, "\ufffd"))
 
     def _mend(self, event: _Delta) -> None:

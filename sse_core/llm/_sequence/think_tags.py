@@ -1,67 +1,139 @@
-"""`think_tags=True`: reasoning that a server leaves inline, as a leading <think> block."""
+"""`think_tags`: reasoning that a server leaves inline, as a leading block between two tags."""
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
-from .._events import ContentDelta, ReasoningDelta, StreamEvent
+from .._events import ContentDelta, ReasoningDelta, StreamItem
+from .budget import Budget
 
-_OPEN, _CLOSE = "<think>", "</think>"
+ThinkTags = bool | tuple[str, str]
+
 _MOST_LEADING_SPACE = 64  # so that a reply of nothing but spaces is not held back for ever
+_START_SIZE = 64  # characters that tell a mirror of the reasoning from another text
+
+_Source = Literal["field", "tags"]
 
 
 @dataclass(slots=True)
 class _Choice:
-    awaited: str | None = _OPEN  # the tag that may come next
-    held: str = ""  # text that could still be that tag
+    # "unsure": there is no opening tag, and reasoning has come in its own field. The content is
+    # then the answer, unless it repeats that reasoning and closes the block.
+    place: Literal["before", "unsure", "inside", "after"] = "before"
+    held: str = ""  # text that could still be the next tag
+    unsure: list[str] = field(default_factory=list)
+    starts: dict[_Source, str] = field(default_factory=dict)  # how each source's text begins
+    mirror: _Source | None = None  # the source that only repeats the other
+
+    def note(self, source: _Source, text: str) -> None:
+        start = self.starts.get(source, "")
+        if len(start) < _START_SIZE and (more := "".join(text.split())):
+            self.starts[source] = (start + more)[:_START_SIZE]
+            if not start and len(self.starts) == 2 and self.sources_agree():
+                self.mirror = source
+
+    def sources_agree(self) -> bool:
+        one, other = self.starts.get("field", ""), self.starts.get("tags", "")
+        return one.startswith(other) or other.startswith(one)
 
 
 class ThinkTagSplitter:
     """A stage that turns the content between the tags into reasoning, wherever they are cut."""
 
-    def __init__(self, send: Callable[[StreamEvent], None]) -> None:
+    def __init__(self, send: Callable[[StreamItem], None], tags: ThinkTags, budget: Budget) -> None:
         self._send = send
+        self._open, self._close = _pair(tags)
+        self._budget = budget
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
 
-    def send(self, event: StreamEvent) -> None:
-        if isinstance(event, ContentDelta):
-            state = self._choices[event.choice]
-            text, state.held = state.held + event.text, ""
-            if state.awaited == _OPEN:
-                text = self._before_block(state, text)
-            if state.awaited == _CLOSE:
-                text = self._inside_block(state, text, event.choice)
-            if text:
-                self._send(ContentDelta(text, event.choice))
-            return
-        self._send(event)
+    def send(self, item: StreamItem) -> None:
+        if isinstance(item, ContentDelta):
+            self._split(self._choices[item.choice], item.text, item.choice)
+        elif isinstance(item, ReasoningDelta):
+            state = self._choices[item.choice]
+            if state.place == "unsure" and "tags" in state.starts:
+                state.place = "inside"  # the two grow side by side, so this is no answer
+                self._take_unsure(state)
+            self._reason(state, "field", item.text, item.choice)
+        else:
+            self._send(item)
+
+    def _split(self, state: _Choice, text: str, choice: int) -> None:
+        text, state.held = state.held + text, ""
+        if state.place == "before":
+            text = self._before_block(state, text)
+        if state.place in ("inside", "unsure"):
+            text = self._inside_block(state, text, choice)
+        if text:
+            self._send(ContentDelta(text, choice))
 
     def _before_block(self, state: _Choice, text: str) -> str:
         """Look for the opening tag, and return the text that is left to handle."""
+        if not self._open:
+            state.place = "unsure" if state.starts else "inside"
+            return text
         start = text.lstrip()
         if len(text) - len(start) <= _MOST_LEADING_SPACE:
-            if start.startswith(_OPEN):
-                state.awaited = _CLOSE
-                return start.removeprefix(_OPEN)
-            if _OPEN.startswith(start):
+            if start.startswith(self._open):
+                state.place = "inside"
+                return start.removeprefix(self._open)
+            if self._open.startswith(start):
                 state.held = text
                 return ""
-        state.awaited = None
+        state.place = "after"
         return text
 
     def _inside_block(self, state: _Choice, text: str, choice: int) -> str:
         """Send the reasoning in `text`, and return any answer after it."""
-        reasoning, closed, answer = text.partition(_CLOSE)
-        if closed:
-            state.awaited = None
-        elif (cut := text.rfind("<")) >= 0 and _CLOSE.startswith(text[cut:]):
+        reasoning, closed, answer = text.partition(self._close)
+        if not closed:
+            cuts = range(max(len(text) - len(self._close) + 1, 0), len(text) + 1)
+            cut = next(cut for cut in cuts if self._close.startswith(text[cut:]))
             reasoning, state.held = text[:cut], text[cut:]
-        if reasoning:
-            self._send(ReasoningDelta(reasoning, choice))
+        if state.place == "unsure" and not closed:
+            return self._hold_unsure(state, reasoning)
+        self._take_unsure(state)
+        self._reason(state, "tags", reasoning, choice)
+        if closed:
+            state.place = "after"
         return answer
+
+    def _hold_unsure(self, state: _Choice, text: str) -> str:
+        """Hold text while it repeats the reasoning. Once it differs, return it all as answer."""
+        state.note("tags", text)
+        state.unsure.append(text)
+        self._budget.spend(len(text) + 60)
+        if state.sources_agree():
+            return ""
+        answer = self._take_unsure(state) + state.held
+        state.place, state.held = "after", ""
+        return answer
+
+    def _take_unsure(self, state: _Choice) -> str:
+        text = "".join(state.unsure)
+        self._budget.spend(-len(text) - 60 * len(state.unsure))
+        state.unsure.clear()
+        return text
+
+    def _reason(self, state: _Choice, source: _Source, text: str, choice: int) -> None:
+        state.note(source, text)
+        leading_space = source not in state.starts and bool(state.starts)
+        if text and source != state.mirror and not leading_space:
+            self._send(ReasoningDelta(text, choice))
 
     def flush(self) -> None:
         for choice, state in self._choices.items():
-            if state.held:
-                kind = ContentDelta if state.awaited == _OPEN else ReasoningDelta
-                self._send(kind(state.held, choice))
+            if state.place == "inside":
+                self._reason(state, "tags", state.held, choice)
+            elif text := self._take_unsure(state) + state.held:
+                self._send(ContentDelta(text, choice))
+
+
+def _pair(tags: object) -> tuple[str, str]:
+    match tags:
+        case [str() as opening, str() as closing] if closing:
+            return opening.lstrip(), closing
+        case list() | tuple():
+            raise ValueError(f"think_tags must be an opening and a closing tag, not {tags!r}")
+    return "<think>", "</think>"

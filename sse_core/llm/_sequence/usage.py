@@ -1,32 +1,59 @@
 """Token counts: the ledger of a reply, and the arithmetic that dialects share."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from .._events import Usage
 from .._json import JsonObject, settled
+from .budget import Budget, size_of
 
 # Input, output, cached and reasoning tokens, as `Usage` defines them.
 Counts = tuple[int | None, int | None, int | None, int | None]
 Counter = Callable[[JsonObject], Counts]
+_Count = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]  # so that any sum can be written
 
 
 class UsageLedger:
     """The provider's usage objects, merged as they come and counted only when asked."""
 
-    def __init__(self) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.raw: JsonObject = {}
+        self._budget = budget
         self._counter: Counter | None = None
 
     def add(self, usage: JsonObject | None, counter: Counter, whole: bool = False) -> None:
         """Take a usage object. `whole` says that the fields which it lacks no longer count."""
-        if usage:
-            self._counter = counter
-            if whole:
-                self.raw = {}
-            _update(self.raw, usage)
+        if not usage:
+            return
+        self._counter = counter
+        blank_zeros = 0 in usage.values() and self._only_erases_input(counter(usage))
+        if whole and not blank_zeros:
+            self._budget.spend(size_of({}) - size_of(self.raw))
+            self.raw = {}
+        self._update(self.raw, usage, (None, 0) if blank_zeros else (None,))
+
+    def _only_erases_input(self, counts: Counts) -> bool:
+        """No request has zero new input, so zeros that would lower it stand for "not counted"."""
+        inputs, cached = counts[0] or 0, counts[2] or 0
+        earlier = self._counter(self.raw)[0] if self._counter else None
+        return inputs == cached and inputs < (earlier or 0)
+
+    def _update(self, latest: JsonObject, usage: JsonObject, blanks: tuple[object, ...]) -> None:
+        """The latest value of each field wins, and a blank erases nothing."""
+        for key, value in usage.items():
+            if key not in latest:
+                self._budget.spend(size_of(key) + size_of(value))
+                latest[key] = value
+            elif (old := latest[key]) == value or value in blanks:
+                continue
+            elif isinstance(value, dict) and isinstance(old, dict):
+                self._update(old, value, blanks)
+            else:
+                if type(value) is not int:
+                    self._budget.spend(size_of(value) - size_of(old))
+                latest[key] = value
 
     def so_far(self) -> Usage | None:
         if self._counter is None:
@@ -44,9 +71,10 @@ def count(usage: JsonObject, *paths: str) -> int | None:
         for key in path.split("."):
             value = value.get(key) if isinstance(value, dict) else None
         try:
-            return msgspec.convert(value, int, strict=False)
+            number: int = msgspec.convert(value, _Count, strict=False)
         except (msgspec.ValidationError, UnicodeError):
             continue
+        return number
     return None
 
 
@@ -62,12 +90,3 @@ def with_reasoning(
     """Output tokens, adding the reasoning where the total shows that it was counted apart."""
     apart = outputs is not None and all_tokens == total(inputs, outputs, reasoning)
     return total(outputs, reasoning) if apart else outputs
-
-
-def _update(latest: JsonObject, usage: JsonObject) -> None:
-    """The latest value of each field wins, and null erases nothing."""
-    for key, value in usage.items():
-        if isinstance(value, dict) and isinstance(latest.get(key), dict):
-            _update(latest[key], value)
-        elif value is not None or key not in latest:
-            latest[key] = value

@@ -13,17 +13,14 @@ from ..._json import (
     conform,
     dump,
     extend_text,
-    settled,
 )
+from ..._sequence.call import Call
+from ..._sequence.finish import neutral_reason
 from ..._sequence.sequence import Sequence
 from ..._sequence.usage import Counts, count, total
 from ..base import Dialect, Outcome, Payload
 from .partial_args import FunctionCall, OpenCall
 
-_FILTERED = (
-    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
-    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
-)
 _CANDIDATE_EXTRAS = (
     "groundingMetadata",
     "citationMetadata",
@@ -31,11 +28,6 @@ _CANDIDATE_EXTRAS = (
     "logprobsResult",
     "continuationToken",
 )
-_REASONS = {
-    "STOP": "stop",
-    "MAX_TOKENS": "length",
-    **dict.fromkeys(_FILTERED, "content_filter"),
-}
 
 
 class Content(msgspec.Struct, gc=False):
@@ -71,9 +63,9 @@ class Chunk(Payload, gc=False):
 class Gemini(Dialect):
     payload_type = Chunk
 
-    def __init__(self, out: Sequence, keep_output: bool) -> None:
-        super().__init__(out, keep_output)
-        self._parts: list[JsonObject] = []
+    def __init__(self, out: Sequence) -> None:
+        super().__init__(out)
+        self._parts: list[tuple[JsonObject, Call | None]] = []
         self._open: dict[int, OpenCall] = {}
 
     @staticmethod
@@ -111,11 +103,11 @@ class Gemini(Dialect):
         if reason and reason != "FINISH_REASON_UNSPECIFIED":
             if reason != "STOP":  # there it only restates the reason
                 self.out.extra("finishMessage", candidate.finishMessage, choice)
-            if reason in _FILTERED:
+            if neutral_reason(reason) == "content_filter":
                 self.out.extra("safetyRatings", candidate.safetyRatings, choice)
             if choice in self._open:
-                self._end_call(choice, cut=reason != "STOP" or self._open[choice].inside_string)
-            self.out.finish_choice(reason, _REASONS, choice)
+                self._end_call(choice, cut=reason != "STOP")
+            self.out.finish_choice(reason, choice, as_text(candidate.finishMessage))
 
     def _read_part(self, part: JsonObject, choice: int) -> None:
         text = as_text(part.get("text"))
@@ -132,12 +124,12 @@ class Gemini(Dialect):
     def _keep(self, part: JsonObject, text: str) -> None:
         """Join plain text only: a signature must go back in the very part that brought it."""
         if not _is_plain_text(part):
-            self._parts.append(part)
+            self._parts.append((part, None))
         elif text:
-            last = self._parts[-1] if self._parts else None
+            last = self._parts[-1][0] if self._parts else None
             if not last or not _is_plain_text(last) or last.get("thought") != part.get("thought"):
-                self._parts.append({**part, "text": ""})
-            extend_text(self._parts[-1], "text", text)
+                self._parts.append(({**part, "text": ""}, None))
+            extend_text(self._parts[-1][0], "text", text)
 
     def _read_call(self, part: JsonObject, choice: int) -> None:
         function = conform(FunctionCall, part["functionCall"])
@@ -148,13 +140,15 @@ class Gemini(Dialect):
         if choice not in self._open:
             if not (function.name or function.args or function.partialArgs):
                 if self._parts and not choice and part.get("thoughtSignature"):
-                    self._parts[-1].setdefault("thoughtSignature", part["thoughtSignature"])
+                    self._parts[-1][0].setdefault("thoughtSignature", part["thoughtSignature"])
                 return
-            self._open[choice] = OpenCall(calls.open(function.id, function.name or ""), {})
+            call = calls.open(function.id, function.name or "")
+            self._open[choice] = OpenCall(call, self.out.budget)
             if self.keep_output and not choice:
-                self._parts.append(self._open[choice].part)
+                self._parts.append((self._open[choice].part, call))
         current = self._open[choice]
-        current.part.update(part)
+        if self.keep_output:
+            current.part.update(part)
         current.add(function)
         if not function.willContinue:
             self._end_call(choice)
@@ -163,14 +157,14 @@ class Gemini(Dialect):
 
     def _end_call(self, choice: int, cut: bool = False) -> None:
         current = self._open.pop(choice)
-        call, args = current.call, settled(current.args)
+        call, args = current.call, current.take_args()
         text = as_arguments(args)
-        if cut:  # left unclosed, so that it cannot be taken for the whole arguments
+        if (
+            cut or current.inside_string
+        ):  # left unclosed, so that it cannot be taken for the whole arguments
             text = dump(args or {}).rstrip("}]").removesuffix('"' if current.inside_string else "")
         self.out.calls(choice).add_arguments(call, text)
         self.out.calls(choice).end(call)
-        whole = {"id": call.id, "name": call.name, "args": {} if cut else args}
-        current.part["functionCall"] = {k: v for k, v in whole.items() if v is not None}
 
     def flush(self) -> None:
         for choice in list(self._open):
@@ -186,7 +180,22 @@ class Gemini(Dialect):
         self.out.usage.add(usage, _count_tokens, whole)
 
     def turn(self) -> list[JsonObject]:
-        return [{"role": "model", "parts": self._parts}]
+        parts = [
+            part | {"functionCall": _function_call(call)} if call else part
+            for part, call in self._parts
+            if not call or call.listed
+        ]
+        return [{"role": "model", "parts": parts}] if parts else []  # an empty one is refused
+
+
+def _function_call(call: Call) -> JsonObject:
+    has_args = any(call.kept) or not call.complete
+    fields = {
+        "id": call.id,
+        "name": call.name,
+        "args": call.object_for_turn() if has_args else None,
+    }
+    return {key: value for key, value in fields.items() if value is not None}
 
 
 def _is_plain_text(part: JsonObject) -> bool:

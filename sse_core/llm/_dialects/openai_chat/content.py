@@ -1,7 +1,8 @@
 """The content of a chat payload, which needs no rule of the stream around it."""
 
+import copy
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -16,6 +17,7 @@ from ..._events import (
 )
 from ..._json import JsonObject, as_arguments, as_objects, as_text, conform, has_content
 from ..._provider_errors import provider_error
+from ..._sequence.fragments import Fragment
 from ..._sequence.usage import Counts, count, with_reasoning
 from ..base import Payload
 
@@ -50,6 +52,7 @@ class Choice(msgspec.Struct, gc=False):
     error: Any = None
     text: str | None = None
     message: JsonObject | None = None
+    usage: JsonObject | None = None
 
 
 class Groq(msgspec.Struct, gc=False):
@@ -65,17 +68,8 @@ class Chunk(Payload, gc=False):
     x_groq: Groq | None = None
     citations: Any = None
     search_results: Any = None
-
-
-class Fragment(NamedTuple):
-    """A piece of a tool call."""
-
-    key: int | None
-    id: str
-    name: str
-    arguments: str
-    custom: bool
-    extra_content: Any
+    moderation: Any = None
+    base_resp: Any = None
 
 
 class Content:
@@ -112,7 +106,7 @@ class Content:
         for kind in ("citations", "search_results"):
             value = getattr(chunk, kind)
             if value and value != self._sources.get(kind):  # they are restated on every chunk
-                self._sources[kind] = value
+                self._sources[kind] = copy.deepcopy(value)
                 yield from extra(kind, value, 0)
 
     def _token(self, field: str, kind: TextDelta, text: str, choice: int) -> list[StreamEvent]:

@@ -4,15 +4,15 @@ from typing import Literal
 
 import msgspec
 
-from ..._events import Error
+from ..._events import Error, Extra, StreamEvent
 from ..._json import REFUSED, JsonObject, as_text
+from ..._provider_errors import status_error
+from ..._sequence.fragments import Fragment, Fragments
 from ..._sequence.sequence import Sequence
 from ..._sequence.usage import count
 from ..base import Dialect, Outcome
-from .content import Choice, Chunk, Content, Fragment, count_tokens, error_in, usages_in
+from .content import Choice, Chunk, Content, count_tokens, error_in, usages_in
 from .turn import Turn
-
-_REASONS = {"function_call": "tool_calls"}
 
 
 class TokenChoice(msgspec.Struct, gc=False):
@@ -20,6 +20,7 @@ class TokenChoice(msgspec.Struct, gc=False):
     index: Literal[0] = 0
     finish_reason: None = None
     logprobs: None = None
+    usage: None = None
     error: None = None
 
 
@@ -32,6 +33,8 @@ class Token(msgspec.Struct, gc=False):
     x_groq: None = None
     citations: None = None
     search_results: None = None
+    moderation: None = None
+    base_resp: None = None
 
 
 _decode_token = msgspec.json.Decoder(Token).decode
@@ -40,10 +43,11 @@ _decode_token = msgspec.json.Decoder(Token).decode
 class OpenAiChat(Dialect):
     payload_type = Chunk
 
-    def __init__(self, out: Sequence, keep_output: bool) -> None:
-        super().__init__(out, keep_output)
+    def __init__(self, out: Sequence) -> None:
+        super().__init__(out)
         self._content = Content()
-        self._turn = Turn() if keep_output else None
+        self._turn = Turn() if self.keep_output else None
+        self._fragments: dict[int, Fragments] = {}
 
     @staticmethod
     def recognises(payload: JsonObject, kind: str) -> bool:
@@ -71,7 +75,7 @@ class OpenAiChat(Dialect):
             return False
         self.out.emit(event(text))
         if self._turn:
-            self._turn.add_delta({field: text})
+            self._turn.add_delta({**delta, field: text})
         return True
 
     def read(self, chunk: Chunk, event: str | None) -> Outcome | Error:
@@ -79,10 +83,12 @@ class OpenAiChat(Dialect):
         for choice in chunk.choices or ():
             self._read_choice(choice, choice.index or 0)
         for extra in self._content.beside_choices(chunk):
-            self.out.emit(extra)
+            self._emit(extra)
+        self.out.extra("moderation", chunk.moderation)
         for usage in usages_in(chunk):
             self.out.usage.add(usage, count_tokens)
-        return error_in(chunk) or (Outcome.READ if chunk.choices else Outcome.UNKNOWN)
+        error = error_in(chunk) or status_error(chunk.base_resp)
+        return error or (Outcome.READ if chunk.choices else Outcome.UNKNOWN)
 
     def _read_choice(self, choice: Choice, index: int) -> None:
         out, turn = self.out, None if index else self._turn
@@ -92,19 +98,29 @@ class OpenAiChat(Dialect):
             turn.add_delta(delta)
         if delta.get("role"):
             out.start()
+        named = None
         for found in self._content.in_delta(delta, index):
             if isinstance(found, Fragment):
-                call = out.calls(index).add_fragment(*found[:4])
+                call = self._fragments_of(index).add(found, beside=named)
+                named = call if found.name else None
                 if turn:
                     turn.add_call(call, found)
             else:
-                out.emit(found)
+                self._emit(found)
         out.extra("logprobs", choice.logprobs, index)
-        out.finish_choice(choice.finish_reason, _REASONS, index)
-        if choice.finish_reason == "error":
-            out.fail_at_end(
-                Error("provider", 'the provider ended the reply with the reason "error"')
-            )
+        out.usage.add(choice.usage, count_tokens)
+        out.finish_choice(choice.finish_reason, index)
+
+    def _fragments_of(self, choice: int) -> Fragments:
+        if choice not in self._fragments:
+            self._fragments[choice] = Fragments(self.out.calls(choice), self.out.budget)
+        return self._fragments[choice]
+
+    def _emit(self, event: StreamEvent) -> None:
+        if isinstance(event, Extra):
+            self.out.extra(event.kind, event.data, event.choice)
+        else:
+            self.out.emit(event)
 
     def turn(self) -> list[JsonObject]:
         return [self._turn.message()] if self._turn else []

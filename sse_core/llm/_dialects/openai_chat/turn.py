@@ -3,8 +3,9 @@
 from typing import Any
 
 from ..._json import JsonObject, as_objects, as_text, extend_text, has_content
-from ..._sequence.calls import Call
-from .content import PART_TEXT, REASONING, REASONING_LISTS, SIGNATURES, Fragment, text_in
+from ..._sequence.call import Call
+from ..._sequence.fragments import Fragment
+from .content import PART_TEXT, REASONING, REASONING_LISTS, SIGNATURES, text_in
 
 
 class Turn:
@@ -13,7 +14,7 @@ class Turn:
     def __init__(self) -> None:
         self._fields: JsonObject = {}
         self._parts: list[JsonObject] = []
-        self._calls: dict[Call, JsonObject] = {}
+        self._calls: dict[Call, Any] = {}  # with any extra_content
         self._legacy_call = False
 
     def add_delta(self, delta: JsonObject) -> None:
@@ -24,7 +25,8 @@ class Turn:
             elif text := as_text(part):
                 _merge_part(self._parts, {"type": "text", "text": text})
         for key, value in delta.items():
-            if value:
+            # DeepSeek refuses the next request without its reasoning_content, even an empty one.
+            if value or (key == "reasoning_content" and value == ""):
                 self._add_field(key, value)
 
     def _add_field(self, key: str, value: Any) -> None:
@@ -41,23 +43,11 @@ class Turn:
             self._legacy_call = True
 
     def add_call(self, call: Call, fragment: Fragment) -> None:
-        kind = "custom" if fragment.custom else "function"
-        kept = self._calls.setdefault(call, {"type": kind, kind: {}})
-        kind = kept["type"]
-        if arguments := fragment.arguments:
-            extend_text(kept[kind], "input" if kind == "custom" else "arguments", arguments)
-        if fragment.extra_content:
-            kept["extra_content"] = fragment.extra_content
+        self._calls[call] = fragment.extra_content or self._calls.get(call)
 
     def message(self) -> JsonObject:
-        calls = []
-        for call in sorted((call for call in self._calls if call.name), key=lambda c: c.index or 0):
-            kept = self._calls[call]
-            kind = kept["type"]
-            # llama.cpp, for one, refuses a request in which "arguments" is empty.
-            none = {"input": ""} if kind == "custom" else {"arguments": "{}"}
-            kept[kind] = {"name": call.name, **none, **kept[kind]}
-            calls.append({"id": call.id, **kept} if call.id else kept)
+        listed = sorted((call for call in self._calls if call.listed), key=lambda call: call.index)
+        calls = [wire_call(call, self._calls[call]) for call in listed]
         message = {"role": "assistant", "content": self._content(bool(calls)), **self._fields}
         if self._legacy_call and len(calls) == 1 and "id" not in calls[0]:
             message["function_call"] = calls[0].get("function")
@@ -72,6 +62,17 @@ class Turn:
             case [{"type": "text", "text": text}]:
                 return text
         return self._parts
+
+
+def wire_call(call: Call, extra_content: Any = None) -> JsonObject:
+    kind, field = ("custom", "input") if call.custom else ("function", "arguments")
+    fields = {
+        "id": call.id,
+        "type": kind,
+        kind: {"name": call.name, field: call.text_for_turn()},
+        "extra_content": extra_content,
+    }
+    return {key: value for key, value in fields.items() if value}
 
 
 def _merge_part(parts: list[JsonObject], part: JsonObject) -> None:

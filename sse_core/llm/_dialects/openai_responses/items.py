@@ -1,38 +1,39 @@
 """Output items: where each holds its text, and which one an event means."""
 
+import itertools
+from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..._events import ContentDelta, ReasoningDelta, RefusalDelta, TextDelta
 from ..._json import JsonObject, as_objects, as_text
-from ..._sequence.calls import Call
+from ..._sequence.budget import RECORD, Budget, size_of
+from ..._sequence.call import Call
 
 
 class Channel(NamedTuple):
     """One kind of streamed text, and where an item holds it."""
 
     item: str  # the item's type
-    parts: str | None  # the item's list of parts, or None for a field of the item itself
-    part: str | None  # the part's type
+    parts: str  # the item's list of parts
+    part: str  # the part's type
     key: str  # the field with the text
-    event: TextDelta | None  # None for a call's arguments
+    event: TextDelta
 
 
+SUMMARY = Channel("reasoning", "summary", "summary_text", "text", ReasoningDelta)
 OUTPUT_TEXT = Channel("message", "content", "output_text", "text", ContentDelta)
 _REASONING_TEXT = Channel("reasoning", "content", "reasoning_text", "text", ReasoningDelta)
 CHANNELS = {
-    "reasoning_summary_text": Channel(
-        "reasoning", "summary", "summary_text", "text", ReasoningDelta
-    ),
+    "reasoning_summary_text": SUMMARY,
     "reasoning_text": _REASONING_TEXT,
     "reasoning": _REASONING_TEXT,
     "output_text": OUTPUT_TEXT,
     "refusal": Channel("message", "content", "refusal", "refusal", RefusalDelta),
-    "function_call_arguments": Channel("function_call", None, None, "arguments", None),
-    "custom_tool_call_input": Channel("custom_tool_call", None, None, "input", None),
 }
-BY_PART = {channel.part: channel for channel in CHANNELS.values() if channel.part}
+BY_PART = {channel.part: channel for channel in CHANNELS.values()}
+_RECENT_PARTS = 16
 _TAIL = 64  # characters kept of a text, to tell a restatement of it from another text
 
 
@@ -42,13 +43,6 @@ class Given:
 
     size: int = 0
     last: str = ""
-    pieces: list[str] = field(default_factory=list)  # only with keep_output
-
-    def add(self, text: str, keep: bool) -> None:
-        self.size += len(text)
-        self.last = text[-_TAIL:]
-        if keep:
-            self.pieces.append(text)
 
     def rest_of(self, whole: str) -> str | None:
         """What `whole` adds to the text, or None if it is another text."""
@@ -56,42 +50,70 @@ class Given:
         return whole[self.size :] if starts_alike else None
 
 
+@dataclass(slots=True)
+class Part(Given):
+    """One numbered part of a channel's text, which adds to that channel's `total` too."""
+
+    total: Given = field(default_factory=Given)
+    pieces: list[str] | None = None  # with keep_output
+
+    def add(self, text: str) -> None:
+        self.size += len(text)
+        self.total.size += len(text)
+        self.last = self.total.last = text[-_TAIL:]
+        if self.pieces is not None:
+            self.pieces.append(text)
+
+
 @dataclass(slots=True, eq=False)
 class Item:
     kind: str
     index: int | None
     fields: JsonObject = field(default_factory=dict)  # as it was last stated
-    given: dict[tuple[str | None, int], Given] = field(default_factory=dict)  # by part
+    parts: dict[tuple[Channel, int], Part] = field(default_factory=dict)
+    totals: dict[Channel, Given] = field(default_factory=dict)
     call: Call | None = None
     annotations: int = 0
+    phase: str = ""
     signed: bool = False
     closed: bool = False
-
-    def given_in(self, channel: Channel) -> Given:
-        parts = [given for (part, _), given in self.given.items() if part == channel.part]
-        return Given(sum(given.size for given in parts), parts[-1].last if parts else "")
+    cost: int = 0  # of `fields` to the budget, while it is open
 
     def has_given(self, whole: str) -> bool:
         """Servers restate a text under another number, or reasoning as its own summary."""
-        texts = (*self.given.values(), *map(self.given_in, BY_PART.values()))
-        return any(given.rest_of(whole) == "" for given in texts)
+        recent = itertools.islice(reversed(self.parts.values()), _RECENT_PARTS)
+        return any(given.rest_of(whole) == "" for given in (*recent, *self.totals.values()))
 
 
 class Items:
     """Finds the item that an event means, though servers omit indexes and rotate ids."""
 
-    def __init__(self) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.all: list[Item] = []
+        self._budget = budget
         self._by_index: dict[int | None, Item] = {}
         self._by_id: dict[str, Item] = {}
+        # By kind: all the open items, and those of them that have no index.
+        self._open: defaultdict[str, OrderedDict[Item, None]] = defaultdict(OrderedDict)
+        self._unnumbered: defaultdict[str, OrderedDict[Item, None]] = defaultdict(OrderedDict)
 
     def add(self, kind: str, index: int | None, ids: Iterable[str | None]) -> Item:
         item = Item(kind, index)
         self.all.append(item)
-        if index is not None:
+        self._open[kind][item] = None
+        if index is None:
+            self._unnumbered[kind][item] = None
+        else:
             self._by_index[index] = item
-        self._by_id.update((id, item) for id in ids if id)
+        names = [id for id in ids if id]
+        self._by_id.update(dict.fromkeys(names, item))
+        self._budget.spend(RECORD + size_of([kind, *names]))
         return item
+
+    def close(self, item: Item) -> None:
+        item.closed = True
+        self._open[item.kind].pop(item, None)
+        self._unnumbered[item.kind].pop(item, None)
 
     def named(self, kind: str, ids: Iterable[str | None]) -> Item | None:
         found = (self._by_id.get(id) for id in ids if id)
@@ -105,9 +127,9 @@ class Items:
             return numbered
         if named and None in (index, named.index):
             return named
-        for item in self.all if oldest else reversed(self.all):
-            if item.kind == kind and not item.closed and (numbered or None in (index, item.index)):
-                return item
+        candidates = (self._open if numbered or index is None else self._unnumbered)[kind]
+        if candidates:
+            return next(iter(candidates) if oldest else reversed(candidates))
         return self.add(kind, index, ids)
 
     def match(self, output: list[JsonObject]) -> list[Item]:
@@ -119,27 +141,23 @@ class Items:
             matches.append(item if item in unmatched else None)
             if item:
                 unmatched.pop(item, None)
+        left: defaultdict[str, list[Item]] = defaultdict(list)
+        for item in reversed(unmatched):
+            left[item.kind].append(item)
         items = []
-        for fields, item in zip(output, matches, strict=True):
-            item = item or next(
-                (other for other in unmatched if other.kind == kind_of(fields)), None
-            )
-            items.append(item or self.add(kind_of(fields), None, ()))
-            unmatched.pop(items[-1], None)
-        if not unmatched:  # the final response is whole, so its order stands
+        for kind, item in zip(map(kind_of, output), matches, strict=True):
+            items.append(item or (left[kind].pop() if left[kind] else self.add(kind, None, ())))
+        if not any(left.values()):  # the final response is whole, so its order stands
             self.all = items
         return items
 
 
 def channels_of(item: Item) -> list[Channel]:
-    """Each once, although one channel goes by two names."""
-    return [channel for channel in dict.fromkeys(CHANNELS.values()) if channel.item == item.kind]
+    return [channel for channel in BY_PART.values() if channel.item == item.kind]
 
 
 def parts_of(channel: Channel, fields: JsonObject) -> list[JsonObject]:
     """The objects in an item that hold the channel's text."""
-    if channel.parts is None:
-        return [fields]
     parts = fields.get(channel.parts)
     parts = [{"text": parts}] if isinstance(parts, str) else as_objects(parts)
     if channel.parts == "summary":

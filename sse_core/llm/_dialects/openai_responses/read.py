@@ -8,10 +8,11 @@ from typing import Any
 
 import msgspec
 
-from ..._events import Error, TextDelta
+from ..._events import Error, Extra, TextDelta
 from ..._json import REFUSED, JsonObject, as_arguments, as_objects, as_text, has_content
 from ..._provider_errors import provider_error
-from ..._sequence.calls import Call
+from ..._sequence.budget import RECORD, size_of
+from ..._sequence.call import Call
 from ..._sequence.sequence import Sequence
 from ..._sequence.usage import Counts, count, with_reasoning
 from ..base import Dialect, Outcome, Payload
@@ -19,28 +20,25 @@ from .items import (
     BY_PART,
     CHANNELS,
     OUTPUT_TEXT,
+    SUMMARY,
     Channel,
     Given,
     Item,
     Items,
+    Part,
     channels_of,
     ids_of,
     kind_of,
     part_type,
     parts_of,
 )
-from .turn import with_streamed_text
-
-_REASONS = {
-    "completed": "stop",
-    "max_output_tokens": "length",
-    "max_tokens": "length",
-}
-
+from .turn import output_of
 
 _DELTAS = {f"response.{name}.delta": channel for name, channel in CHANNELS.items()}
 _DONES = {f"response.{name}.done": channel for name, channel in CHANNELS.items()}
-_CALLS = ("function_call", "custom_tool_call")
+# For each kind of call, the field with its text. Its events are named after the two.
+_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
+_CALL_EVENTS = {f"response.{kind}_{key}": kind for kind, key in _CALLS.items()}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 
 
@@ -92,10 +90,10 @@ _decode_token = msgspec.json.Decoder(Token).decode
 class OpenAiResponses(Dialect):
     payload_type = Event
 
-    def __init__(self, out: Sequence, keep_output: bool) -> None:
-        super().__init__(out, keep_output)
-        self._items = Items()
-        self._last: tuple[object, TextDelta, Given] | None = None  # where the last delta went
+    def __init__(self, out: Sequence) -> None:
+        super().__init__(out)
+        self._items = Items(out.budget)
+        self._last: tuple[object, TextDelta, Part] | None = None  # where the last delta went
 
     @staticmethod
     def recognises(payload: JsonObject, kind: str) -> bool:
@@ -109,11 +107,11 @@ class OpenAiResponses(Dialect):
             token = _decode_token(data)
         except REFUSED:
             return False
-        address, event, given = self._last
+        address, event, part = self._last
         text = token.delta
         if not text or address != _address(token):
             return False
-        given.add(text, self.keep_output)
+        part.add(text)
         self.out.emit(event(text))
         return True
 
@@ -124,6 +122,8 @@ class OpenAiResponses(Dialect):
             self._read_delta(payload, channel)
         elif channel := _DONES.get(kind):
             self._read_whole(payload, channel, getattr(payload, channel.key))
+        elif call_kind := _CALL_EVENTS.get(kind.rpartition(".")[0]):
+            self._read_arguments(payload, call_kind, whole=kind.endswith(".done"))
         elif not kind.startswith("response.") or kind == "response.error":
             return Outcome.UNKNOWN
         elif payload.response or kind in _ENDINGS:
@@ -138,11 +138,18 @@ class OpenAiResponses(Dialect):
 
     def _read_delta(self, payload: Event, channel: Channel) -> None:
         item, number = self._item_of(payload, channel), _number(payload)
-        self._give(item, channel, number, payload.delta)
+        self._give(item, channel, number, as_text(payload.delta))
         if payload.logprobs:
             self.out.extra("logprobs", payload.logprobs)
-        if payload.type and channel.event and (given := item.given.get((channel.part, number))):
-            self._last = (_address(payload), channel.event, given)
+        if payload.type and (part := item.parts.get((channel, number))):
+            self._last = (_address(payload), channel.event, part)
+
+    def _read_arguments(self, payload: Event, kind: str, whole: bool) -> None:
+        call = self._call_of(self._items.find(kind, payload.output_index, payload.item_id))
+        if whole:
+            self.out.calls().restate(call, as_arguments(getattr(payload, _CALLS[kind])))
+        else:
+            self.out.calls().add_arguments(call, as_arguments(payload.delta))
 
     def _read_item_event(self, kind: str, payload: Event) -> None:
         if kind == "response.output_item.added" and payload.item:
@@ -151,7 +158,7 @@ class OpenAiResponses(Dialect):
             item = self._items.find(
                 kind_of(fields), payload.output_index, *ids_of(fields), oldest=True
             )
-            self._close_item(item, fields)
+            self._close_item(item, fields, "completed")
         elif kind.endswith("_part.done") and (part := payload.part):
             if channel := BY_PART.get(as_text(part.get("type"))):
                 self._read_whole(payload, channel, part.get(channel.key))
@@ -164,6 +171,8 @@ class OpenAiResponses(Dialect):
             self.out.extra("partial_image", payload.partial_image_b64)
 
     def _read_response(self, kind: str, response: Response) -> Outcome | Error:
+        if kind == "response.created" and (error := self.out.begin(response.id, response.model)):
+            return error
         self.out.identify(response.id, response.model)
         self.out.usage.add(response.usage, _count_tokens)
         if kind not in _ENDINGS:
@@ -175,37 +184,36 @@ class OpenAiResponses(Dialect):
         if kind == "response.failed" or response.status == "failed" or has_content(response.error):
             return provider_error(response.error)
         reason = as_text((response.incomplete_details or {}).get("reason"))
-        self.out.finish_choice(
-            reason or response.status or kind.removeprefix("response."), _REASONS
-        )
+        self.out.finish_choice(reason or response.status or kind.removeprefix("response."))
         return Outcome.END
 
     def _open_item(self, index: int | None, fields: JsonObject) -> None:
         item = self._items.named(kind_of(fields), ids_of(fields)[:1])
         if item is None or item.closed or item.index != index:
             item = self._items.add(kind_of(fields), index, ids_of(fields))
-        if self.keep_output or item.kind != "message" or fields.get("content"):
-            item.fields = fields  # in case nothing more is said of it
-        self._name_call(item, fields)
+        self._hold(item, fields, size_of(fields))  # in case nothing more is said of it
+        self._label(item, fields)
 
-    def _close_item(self, item: Item, fields: JsonObject) -> None:
-        self._name_call(item, fields)
-        channels = channels_of(item)
-        for channel in channels:
-            self._catch_up(item, channel, fields)
+    def _hold(self, item: Item, fields: JsonObject, cost: int) -> None:
+        self.out.budget.spend(cost - item.cost)
+        item.fields, item.cost = fields, cost
+
+    def _close_item(self, item: Item, fields: JsonObject, status: str | None = None) -> None:
+        """`status` is what the item's is, unless it says otherwise."""
+        self._label(item, fields)
         if item.call:
-            self.out.calls().end(item.call)
-        if channels:
+            self.out.calls().restate(item.call, as_arguments(fields.get(_CALLS[item.kind])))
+            self.out.calls().end(item.call, (fields.get("status") or status) == "completed")
+        elif channels := channels_of(item):
+            for channel in channels:
+                self._catch_up(item, channel, fields)
             self._read_extras(item, fields)
         elif not item.closed:
             self.out.extra(item.kind, fields)
-        if self.keep_output:
-            # A restatement may leave out what an earlier one had, such as encrypted reasoning.
-            lost = {k: v for k, v in item.fields.items() if item.closed and v and not fields.get(k)}
-            item.fields = fields | lost
-        else:
-            item.fields = {}
-        item.closed = True
+        # A restatement may leave out what an earlier one had, such as encrypted reasoning.
+        lost = {k: v for k, v in item.fields.items() if item.closed and v and not fields.get(k)}
+        self._hold(item, fields | lost if self.keep_output else {}, 0)
+        self._items.close(item)
 
     def _read_extras(self, item: Item, fields: JsonObject) -> None:
         parts = as_objects(fields.get("content"))
@@ -220,55 +228,71 @@ class OpenAiResponses(Dialect):
             item.signed = True
             self.out.extra("encrypted_content", fields["encrypted_content"])
 
-    def _name_call(self, item: Item, fields: JsonObject) -> None:
-        if item.kind in _CALLS:
-            call = self._call_of(item)
+    def _label(self, item: Item, fields: JsonObject) -> None:
+        """Read what must come before an item's text: a message's phase, or a call's name."""
+        if (phase := as_text(fields.get("phase"))[:100]) and phase != item.phase:
+            item.phase = phase
+            self.out.extra("phase", phase)
+        if item.kind in _CALLS and not (call := self._call_of(item)).started:
             call_id, item_id = ids_of(fields)
             call.id = call_id or call.id or item_id or None
-            if not call.name:
+            call.namespace = as_text(fields.get("namespace")) or call.namespace
+            self.out.budget.spend(size_of([call.id, call.namespace]))
+            if call.state == "unnamed":
                 self.out.calls().add_name(call, as_text(fields.get("name")))
 
     def _call_of(self, item: Item) -> Call:
-        item.call = item.call or self.out.calls().open(None, "")
+        custom = item.kind == "custom_tool_call"
+        item.call = item.call or self.out.calls().open(None, "", custom=custom)
         return item.call
 
-    def _give(self, item: Item, channel: Channel, number: int, value: Any) -> None:
-        if not (text := _text(channel, value)):
+    def _give(self, item: Item, channel: Channel, number: int, text: str | None) -> None:
+        if not text:
             return
-        if (given := item.given.get((channel.part, number))) is None:
-            given = item.given[channel.part, number] = Given()
-        given.add(text, self.keep_output)
-        if channel.event:
-            self.out.emit(channel.event(text))
-        else:
-            self.out.calls().add_arguments(self._call_of(item), text)
+        if (part := item.parts.get((channel, number))) is None:
+            if channel is SUMMARY and channel in item.totals:
+                self.out.emit(Extra("summary_part", {"summary_index": number}))
+            self.out.budget.spend(RECORD)
+            total = item.totals.setdefault(channel, Given())
+            part = Part(total=total, pieces=[] if self.keep_output else None)
+            item.parts[channel, number] = part
+        part.add(text)
+        self.out.emit(channel.event(text))
 
     def _read_whole(self, payload: Event, channel: Channel, value: Any) -> None:
         """One part's text, restated."""
-        item, whole = self._item_of(payload, channel), _text(channel, value)
+        item, whole = self._item_of(payload, channel), as_text(value)
         if not item.has_given(whole):
-            given = item.given.get((channel.part, _number(payload)), Given())
+            given = item.parts.get((channel, _number(payload)), Given())
             self._give(item, channel, _number(payload), given.rest_of(whole))
 
     def _catch_up(self, item: Item, channel: Channel, fields: JsonObject) -> None:
         """All of an item's text in one channel, restated."""
-        whole = "".join(_text(channel, part.get(channel.key)) for part in parts_of(channel, fields))
-        given = item.given_in(channel)
-        if not item.has_given(whole) and not (item.closed and given.size):
-            last = max((n for part, n in item.given if part == channel.part), default=0)
-            self._give(item, channel, last, given.rest_of(whole))
+        texts = [as_text(part.get(channel.key)) for part in parts_of(channel, fields)]
+        whole, given = "".join(texts), item.totals.get(channel, Given())
+        if item.has_given(whole) or (item.closed and given.size) or not given.rest_of(whole):
+            return
+        start = -given.size
+        for number, text in enumerate(texts):
+            self._give(item, channel, number, text[max(-start, 0) :])
+            start += len(text)
 
     def flush(self) -> None:
         for item in self._items.all:
-            if not item.closed:
+            if item.closed:
+                continue
+            if item.call:
+                self._flush_call(item.call, as_arguments(item.fields.get(_CALLS[item.kind])))
+            else:
                 self._close_item(item, item.fields or {"type": item.kind})
 
+    def _flush_call(self, call: Call, first_stated: str) -> None:
+        """What an item was added with counts only if no delta came, and {} is a placeholder."""
+        if not call.held and first_stated.strip() != "{}":
+            self.out.calls().restate(call, first_stated)
+
     def turn(self) -> list[JsonObject]:
-        return [with_streamed_text(item) for item in self._items.all]
-
-
-def _text(channel: Channel, value: Any) -> str:
-    return as_text(value) if channel.event else as_arguments(value)
+        return output_of(self._items.all)
 
 
 def _number(payload: Event) -> int:

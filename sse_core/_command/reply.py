@@ -1,0 +1,60 @@
+"""Showing an LLM reply, and saying what is wrong with it."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+
+from .._text import escape_controls, excerpt
+from ..llm import Done, Error, LlmDecoder, Reply, StreamEvent, StreamStart, event_to_json
+from .capture import Capture
+from .display import Display
+from .terminal import warn, write
+
+
+def show_reply(capture: Capture, dialect: str, as_json: bool) -> str | None:
+    """Return the problem, if the reply failed."""
+    display = Display(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
+    reply = Reply()
+    try:
+        for event in _decode(capture, LlmDecoder(dialect)):
+            reply.add(event)
+            write(
+                escape_controls(event_to_json(event)) + "\n" if as_json else display.render(event)
+            )
+    finally:
+        write(display.end_line())
+    _warn_of_losses(reply)
+    if _holds_a_reply(capture.rest()):
+        warn("another reply follows this one in the input, and is not shown")
+    if capture.is_blank:
+        return "the input is empty"
+    return _describe(reply.error) if reply.error else None
+
+
+def _decode(chunks: Iterable[bytes], decoder: LlmDecoder) -> Iterator[StreamEvent]:
+    for chunk in chunks:
+        decoder.feed(chunk)
+        yield from decoder
+        if decoder.finished:
+            return
+    decoder.close()
+    yield from decoder
+
+
+def _warn_of_losses(reply: Reply) -> None:
+    if reply.skipped_payloads:
+        warn(f"content may be missing; damaged payloads skipped: {reply.skipped_payloads}")
+    for call in reply.tool_calls:
+        if not call.complete:
+            warn(f"the call of {excerpt(call.name)} is not complete")
+
+
+def _holds_a_reply(chunks: Iterable[bytes]) -> bool:
+    """More than a second end marker, which alone would read as an empty reply."""
+    events = _decode(chunks, LlmDecoder())
+    return any(not isinstance(event, StreamStart | Done | Error) for event in events)
+
+
+def _describe(error: Error) -> str:
+    code = "" if error.code is None else f" ({excerpt(str(error.code))})"
+    return f"{error.kind}{code}: {excerpt(error.message, 2000)}"

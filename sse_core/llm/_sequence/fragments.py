@@ -1,0 +1,82 @@
+"""Which call a fragment belongs to, in a format that marks neither a call's start nor its end."""
+
+from typing import Any, NamedTuple
+
+from .._json import load_object
+from .budget import RECORD, Budget
+from .call import Call
+from .calls import ToolCalls
+
+
+class Fragment(NamedTuple):
+    """A piece of a tool call. `key` is the wire's index."""
+
+    key: int | None
+    id: str
+    name: str
+    arguments: str
+    custom: bool = False
+    extra_content: Any = None
+
+
+class Fragments:
+    def __init__(self, calls: ToolCalls, budget: Budget) -> None:
+        self._calls = calls
+        self._budget = budget
+        self._by_key: dict[int, Call] = {}
+        self._by_id: dict[str, Call] = {}
+        self._latest: Call | None = None
+        self._ends_in_brace: set[Call] = set()
+
+    def add(self, fragment: Fragment, beside: Call | None = None) -> Call:
+        """`beside` is the call that the entry before this one, in the same list, has named."""
+        key, id, name, arguments, custom, _ = fragment
+        call = self._find(key, id, name)
+        if call is None and arguments and not (id or name):
+            call = self._calls.only_open()
+            if call:
+                key = None  # an index that has drifted may yet begin a call of its own
+            elif key is None:
+                call = self._latest
+        if call is None or self._is_another(call, fragment, beside):
+            call = self._calls.open(id, name, custom=custom, ends_itself=True)
+        self._remember(call, key, id)
+        self._calls.add_name(call, name)
+        self._calls.add_arguments(call, arguments)
+        if ending := arguments.rstrip():
+            (self._ends_in_brace.add if ending[-1] == "}" else self._ends_in_brace.discard)(call)
+        return call
+
+    def _find(self, key: int | None, id: str, name: str) -> Call | None:
+        if key is None:
+            return self._by_id.get(id, self._latest) if id or name else None
+        call = self._by_key.get(key)
+        if call is None:
+            # Some servers give parallel calls one id, so a new key with a name is a new call.
+            return None if name else self._by_id.get(id)
+        return call if call.id == id else self._by_id.get(id, call)
+
+    def _is_another(self, call: Call, fragment: Fragment, beside: Call | None) -> bool:
+        """Say whether a fragment that points at `call` begins the next call instead."""
+        if not fragment.name or call.state == "unnamed":
+            return False
+        if fragment.id:
+            return fragment.id != call.id and (call.id is not None or call.started)
+        if call is beside and not call.started:
+            return True
+        # With no id to go by: the arguments have ended, and other ones or another name follow.
+        return call in self._ends_in_brace and (
+            fragment.name != call.name
+            or (call.id is None and load_object(fragment.arguments) is not None)
+        )
+
+    def _remember(self, call: Call, key: int | None, id: str) -> None:
+        if key is not None:
+            self._budget.spend(0 if key in self._by_key else RECORD // 4)
+            self._by_key[key] = call
+        if id and call.id is None and not call.started:
+            self._budget.spend(len(id))
+            call.id = id
+        if call.id:
+            self._by_id[call.id] = call
+        self._latest = call
