@@ -171,6 +171,7 @@ ALL = [
     AIOHTTP,
     AsyncHttpx("trio", httpx2, "trio"),
     AsyncHttpx("trio", httpx, "trio"),
+    AsyncHttpx("asyncio", httpx2),
     AsyncHttpx("anyio", httpx2),
     AsyncHttpx("anyio", httpx),
     AsyncHttpx("anyio", httpx2, "trio"),

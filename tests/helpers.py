@@ -24,7 +24,7 @@ from sse_core.llm import (
 )
 
 ROOT = Path(__file__).parent.parent
-RECORDED = ROOT.parent / "shared" / "streams" / "recorded"
+STREAMS = ROOT.parent / "shared" / "streams"
 DONE = b"data: [DONE]\n\n"
 
 
@@ -32,14 +32,18 @@ def cases(name):
     return json.loads((ROOT / "tests" / "data" / f"{name}.json").read_bytes())
 
 
-def recordings(dialect="*"):
+def recordings(dialect="*", folder="recorded"):
     """Parameters for the recordings of real providers, which are read in place."""
-    if not RECORDED.is_dir():
+    if not STREAMS.is_dir():
         if os.environ.get("CI") == "true":
-            pytest.fail(f"CI needs the recordings, and there are none at {RECORDED}")
-        return [pytest.param(None, marks=pytest.mark.skip(f"no recordings at {RECORDED}"))]
-    paths = sorted(RECORDED.glob(f"{dialect}/*.sse"))
+            pytest.fail(f"CI needs the recordings, and there are none at {STREAMS}")
+        return [pytest.param(None, marks=pytest.mark.skip(f"no recordings at {STREAMS}"))]
+    paths = sorted(p for p in (STREAMS / folder).glob(f"{dialect}/*") if p.suffix != ".json")
     return [pytest.param(path, id=f"{path.parent.name}/{path.stem}") for path in paths]
+
+
+def about(recording):
+    return json.loads(recording.with_suffix(".json").read_bytes())
 
 
 def pieces(body, size):

@@ -163,6 +163,7 @@ class Server:
                     headers = parse_headers(file)
                     body = file.read(int(headers.get("content-length", 0)))
                     exchange = Exchange(connection, request_line.split()[0].decode(), headers, body)
+                    exchange.path = request_line.split()[1].decode()
                     self.exchanges.append(exchange)
                     self.script(exchange)
                     if not exchange.keep_alive:

@@ -8,6 +8,7 @@ from subprocess import PIPE
 
 import pytest
 from helpers import DONE, call, chunk, decode, frames
+from wire import FRAMINGS, payloads_for
 
 from sse_core.llm import event_from_json
 
@@ -101,3 +102,11 @@ def test_it_streams_and_ends_quietly(ending, status):
             process.stdout.close()
             process.stdin.write(frames(chunk(content="Hi")))
         assert (process.wait(), process.stderr.read()) == (status, b"")
+
+
+@pytest.mark.parametrize("framing", FRAMINGS)
+def test_it_reads_every_framing(framing):
+    payloads = payloads_for("bedrock-converse")
+    status, shown, complaint = run(HEADERS + FRAMINGS[framing](payloads), "--json")
+    assert (status, complaint) == (0, "")
+    assert [event_from_json(line) for line in shown.splitlines()] == decode(frames(*payloads))

@@ -110,8 +110,8 @@ def test_an_error_keeps_the_text_and_the_usage_beside_it():
     ("body", "start"),
     [
         (b"<!DOCTYPE html>\n<script>\nerror: f(),\ndata: 1\n\n</script>", "<!DOCTYPE html>"),
-        (json.dumps({"choices": [{"message": {"content": "Hi"}}]}).encode(), '{"choices"'),
-        (b'{"message": {"content": "a"}, "done": false}\n' * 3, '{"message"'),
+        (json.dumps({"output": {"text": "Hi"}}).encode(), '{"output"'),
+        (b'{"token": "a"}\n' * 3, '{"token"'),
         (b"\x1b[2JBad gateway", "\\u001b[2JBad gateway"),
     ],
 )

@@ -1,5 +1,6 @@
 """The code in the manual runs, and prints what the manual says."""
 
+import importlib.util
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import providers
 import pytest
 import standin
 from helpers import ROOT
@@ -22,10 +24,14 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize(("language", "code", "printed"), EXAMPLES)
-def test_example(language, code, printed, tmp_path):
+def test_example(language, code, printed, tmp_path, server):
     if language == "sh" and not shutil.which("curl"):
         pytest.skip("needs curl")
+    for library in re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE):
+        if not importlib.util.find_spec(library):
+            pytest.skip(f"needs {library}")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    sdk_settings = providers.environment(server(providers.answer))
     with standin.serve(delay=0) as url:
         done = subprocess.run(
             [
@@ -36,7 +42,7 @@ def test_example(language, code, printed, tmp_path):
             capture_output=True,
             encoding="utf-8",
             cwd=tmp_path,
-            env=os.environ | {"PYTHONUTF8": "1", "PATH": path},
+            env=os.environ | {"PYTHONUTF8": "1", "PATH": path} | sdk_settings,
         )
     assert (done.stderr, done.stdout) == ("", printed)
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from helpers import decode, reply_to
+from helpers import decode, frames, reply_to
 from wire import parts
 
 from sse_core.llm import Error, Extra, ToolCall
@@ -91,6 +91,14 @@ def test_a_count_that_is_left_out_lives_on_unless_the_total_says_zero(total, out
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-def test_a_forgotten_alt_sse_is_named(indent):
-    (error,) = decode(json.dumps([parts({"text": "a"}), STOP], indent=indent).encode())
-    assert error.kind == "malformed" and "alt=sse" in error.message
+def test_a_forgotten_alt_sse_is_read_all_the_same(indent):
+    payloads = [parts({"text": "a"}), STOP]
+    assert decode(json.dumps(payloads, indent=indent).encode()) == decode(frames(*payloads))
+
+
+@pytest.mark.parametrize(
+    ("number", "reason"), [(1, "stop"), (2, "length"), (7, "content_filter"), (10, None)]
+)
+def test_a_finish_reason_as_a_number(number, reason):
+    reply = reply_to(parts({"text": "a"}, finishReason=number))
+    assert (reply.finish_reason, bool(reply.error)) == (reason, not reason)

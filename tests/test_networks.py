@@ -249,7 +249,9 @@ async def test_cancelling_leaves_nothing_behind(client, server, way, body, statu
             await drain(stream)
 
 
-@pytest.mark.clients([client for client in ASYNC if client is not AIOHTTP])
+@pytest.mark.clients(
+    [client for client in ASYNC if client.adapter.__name__.endswith(("trio", "anyio"))]
+)
 async def test_buffered_items_do_not_outlive_a_cancel(client, server):
     stream, seen = await client.messages(server.stalling(WORD * 50)), 0
     with anyio.CancelScope() as scope:

@@ -32,6 +32,7 @@ EXPORTS = {
     "sse_core.transports.requests": f"{STREAMS} subscribe",
     "sse_core.transports.httpx": f"{STREAMS} subscribe",
     "sse_core.transports.aiohttp": f"{STREAMS} subscribe read_ahead",
+    "sse_core.transports.asyncio": f"{STREAMS} subscribe read_ahead",
     "sse_core.transports.trio": f"{STREAMS} subscribe read_ahead",
     "sse_core.transports.anyio": f"{STREAMS} subscribe read_ahead",
 }
@@ -55,6 +56,7 @@ def test_exports(name):
     [
         ("sse_core", []),
         ("sse_core.transports", ["msgspec"]),
+        ("sse_core.transports.asyncio", ["msgspec"]),
         *((f"sse_core.transports.{name}", [name, "msgspec"]) for name in ADAPTERS),
     ],
 )

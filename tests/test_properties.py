@@ -10,15 +10,16 @@ from typing import get_args, get_origin
 import msgspec
 import pytest
 import reference
-from helpers import cases, decode, decode_items, frames, plain
+from helpers import assert_legal, cases, decode, decode_items, frames, plain
 from hypothesis import given
 from hypothesis import strategies as st
-from wire import SAMPLE, WRITERS, Script, sample
+from wire import FRAMINGS, SAMPLE, WRITERS, Script, aws_frame, payloads_for, sample
 
 from sse_core import MessageTooLargeError, SseMessage, SseParser, encode_message
 from sse_core.llm import (
     Done,
     Error,
+    LlmDecoder,
     Reply,
     ToolCallEnd,
     event_from_json,
@@ -85,6 +86,38 @@ def test_any_bytes_decode_legally_whatever_the_chunking(chunks):
     assert decode(chunks) == decode([bytes([byte]) for byte in b"".join(chunks)])
 
 
+JSON_TOKENS = [
+    *(b'{"response":"a","done":false}', b'{"done":true,"response":""}', b'{"error":"x"}', b"{}"),
+    *(b"{", b"}", b"[", b"]", b",", b'"', b"\\", b"\n", b"\r", b" ", b"x", b"\xef\xbb\xbf"),
+    *(b'{"response":', b"data: ", b"[DONE]", b"\n\n"),
+]
+AWS_TOKENS = [
+    aws_frame(b'{"delta":{"text":"a"}}', event_type="contentBlockDelta"),
+    aws_frame(b'{"stopReason":"end_turn"}', event_type="messageStop"),
+    aws_frame(b'{"bytes":"e30=!"}', event_type="chunk"),
+    aws_frame(b"{", event_type="metadata"),
+    aws_frame(b"", b"\x01a\x09"),
+    b"\0",
+]
+
+
+@pytest.mark.parametrize("tokens", [JSON_TOKENS, AWS_TOKENS], ids=["json", "aws"])
+@given(data=st.data(), limit=st.sampled_from([40, 120, 1000]), strict=st.booleans())
+def test_the_other_framings_do_not_depend_on_the_chunking(tokens, data, limit, strict):
+    def outcome(chunks):
+        decoder, events = LlmDecoder(strict=strict, max_message_size=limit), []
+        for chunk in chunks:
+            decoder.feed(chunk)
+        decoder.close()
+        with contextlib.suppress(MessageTooLargeError):
+            events.extend(decoder)
+            assert_legal(events)
+        return events
+
+    body = b"".join(data.draw(st.lists(st.sampled_from(tokens), max_size=12)))
+    assert outcome(data.draw(cut(body))) == outcome([bytes([byte]) for byte in body])
+
+
 def json_values(keys, text):
     leaves = st.none() | st.booleans() | st.integers(-2, 2) | st.floats(allow_nan=False) | text
     return st.recursive(
@@ -108,20 +141,26 @@ def scripts(draw):
 
 
 @pytest.mark.parametrize("dialect", WRITERS)
-@given(scripts(), st.data())
-def test_a_reply_survives_every_wire_format(dialect, script, data):
-    reply = Reply.from_events(decode(data.draw(cut(frames(*WRITERS[dialect](script))))))
+@given(scripts(), st.sampled_from(list(FRAMINGS)), st.data())
+def test_a_reply_survives_every_wire_format(dialect, script, framing, data):
+    body = FRAMINGS[framing](payloads_for(dialect, script))
+    reply = Reply.from_events(decode(data.draw(cut(body))))
     assert (reply.reasoning, reply.text) == ("".join(script.reasoning), "".join(script.text))
     calls = [(id, name, json.loads("".join(pieces))) for id, name, pieces in script.calls]
     assert [(call.id, call.name, call.json()) for call in reply.tool_calls] == calls
     assert reply.finish_reason == ("tool_calls" if calls else "stop")
     usage = reply.usage
-    assert (reply.id, reply.model, usage.input_tokens, usage.output_tokens) == ("c1", "m", 3, 4)
+    assert (usage.input_tokens, usage.output_tokens) == (3, 4)
+    assert reply.id == (None if dialect in ("bedrock-converse", "ollama") else "c1")
+    assert reply.model == (None if dialect in ("bedrock-converse", "cohere") else "m")
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
-def test_a_cut_at_any_byte_is_a_failure_or_the_whole_reply(dialect):
-    body = sample(dialect)
+@pytest.mark.parametrize(
+    ("dialect", "framing"),
+    [*((dialect, None) for dialect in WRITERS), *(("gemini", framing) for framing in FRAMINGS)],
+)
+def test_a_cut_at_any_byte_is_a_failure_or_the_whole_reply(dialect, framing):
+    body = FRAMINGS[framing](payloads_for(dialect)) if framing else sample(dialect)
     whole = Reply.from_events(decode(body))
     for end in range(len(body)):
         events = decode(body[:end])
@@ -166,7 +205,9 @@ STREAMS += filter(None, map(payloads_of, cases("quirks") + cases("trust")))
 WORDS = """annotations audio citations citations_delta content custom data delta encrypted_content
     error extra_content functionCall function_call id index input jsonPath logprobs message name
     partialArgs partial_json reasoning reasoning_details refusal server_tool_use signature
-    stringValue summary text thinking thoughtSignature type usage willContinue $.a[0] <think>"""
+    stringValue summary text thinking thoughtSignature type usage willContinue
+    toolUse toolResult reasoningContent citation redactedContent tool_calls function arguments step
+    image source response $.a[0] <think>"""
 words = st.sampled_from([*WORDS.split(), "", "\ud83c", "\udf0a"])
 
 

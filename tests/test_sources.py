@@ -1,5 +1,6 @@
 """The sources that are particular to one adapter."""
 
+import asyncio
 import io
 import os
 import threading
@@ -16,6 +17,7 @@ from server import PATIENCE
 
 from sse_core import SseMessage, StreamTimeoutError, TransportError, transports
 from sse_core.transports import aiohttp as for_aiohttp
+from sse_core.transports import asyncio as for_asyncio
 from sse_core.transports import httpx as for_httpx
 from sse_core.transports import requests as for_requests
 from sse_core.transports import trio as for_trio
@@ -112,11 +114,25 @@ async def test_a_raw_byte_stream(client, server):
     if client.adapter is for_trio:
         socket = await trio.open_tcp_stream("127.0.0.1", server.port)
         await socket.send_all(b"GET /\r\n\r\n")
+    elif client.adapter is for_asyncio:
+        socket, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        writer.write(b"GET /\r\n\r\n")
     else:
         socket = await anyio.connect_tcp("127.0.0.1", server.port)
         await socket.send(b"GET /\r\n\r\n")
     assert await drain(client.adapter.sse_event_stream(socket)) == decode(BODY)
+    if client.adapter is for_asyncio:
+        writer.close()
+        await writer.wait_closed()
     assert server.hung_up.wait(PATIENCE)
+
+
+@pytest.mark.clients(ASYNC)
+async def test_a_list_of_chunks_or_payloads(client):
+    for source in ([HELLO, b"", DONE], (chunk(content="Hi"), {}, chunk("stop"))):
+        assert (await client.adapter.sse_event_stream(source).collect()).text == "Hi"
+    with pytest.raises(TypeError, match="must be bytes"):
+        await client.adapter.sse_event_stream(["text"]).collect()
 
 
 @pytest.mark.clients(NOT_AIOHTTP)

@@ -1,9 +1,16 @@
 """The cases from bug reports, and the recordings of real providers."""
 
-import json
-
 import pytest
-from helpers import assert_expected, cases, chunkings, decode, pieces, random_pieces, recordings
+from helpers import (
+    about,
+    assert_expected,
+    cases,
+    chunkings,
+    decode,
+    pieces,
+    random_pieces,
+    recordings,
+)
 
 from sse_core import SseParser
 from sse_core.llm import LlmDecoder, sse_event_stream_from_buffer
@@ -11,7 +18,9 @@ from sse_core.llm import LlmDecoder, sse_event_stream_from_buffer
 QUIRKS = cases("quirks")
 
 
-@pytest.mark.parametrize("case", QUIRKS + cases("trust"), ids=lambda case: case["name"])
+@pytest.mark.parametrize(
+    "case", QUIRKS + cases("trust") + cases("formats"), ids=lambda case: case["name"]
+)
 def test_quirk(case):
     body, options = case["body"].encode(), case.get("options", {})
     events = sse_event_stream_from_buffer(body, **options)
@@ -21,12 +30,13 @@ def test_quirk(case):
         assert decode(chunks, **options) == events
 
 
-@pytest.mark.parametrize("path", recordings())
+@pytest.mark.parametrize("path", recordings() + recordings(folder="formats"))
 def test_recording(path):
     body = path.read_bytes()
     events = sse_event_stream_from_buffer(body)
-    assert_expected(events, json.loads(path.with_suffix(".json").read_bytes())["expect"])
-    assert decode(body, dialect=path.parent.name) == events
+    assert_expected(events, about(path)["expect"])
+    if about(path)["dialect"] not in ("bedrock-invoke", "gemini-array"):  # these name framings
+        assert decode(body, dialect=about(path)["dialect"]) == events
     assert decode(random_pieces(body, seed=1)) == events
     assert decode(body.splitlines(keepends=True)) == events
     assert decode(pieces(body, 1 if len(body) < 10_000 else 1000)) == events

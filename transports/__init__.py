@@ -1,7 +1,8 @@
-"""Reading a stream from any iterable of bytes or binary file, and the types all adapters share.
+"""Reading a stream from an iterable, a binary file or an SDK, and the types all adapters share.
 
 Each client has a module of its own with the same two functions: `.requests`, `.httpx`,
-`.aiohttp`, `.trio` and `.anyio`. To plug in another, implement `ByteSource` or `AsyncByteSource`.
+`.aiohttp`, `.asyncio`, `.trio` and `.anyio`. To plug in another, implement
+`ByteSource` or `AsyncByteSource`.
 """
 
 from ._drivers.asynchronous import AsyncLlmEventStream, AsyncSseMessageStream

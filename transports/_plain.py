@@ -1,16 +1,19 @@
-"""The adapter for iterables of bytes and binary files."""
+"""The adapter for iterables, binary files and the SDKs' sync streams."""
 
 import io
 from collections.abc import Iterable
 from typing import Any, Protocol
 
 from sse_core._typing import Unpack
+from sse_core.llm._framing.objects import is_payload
 
 from ._drivers.sync import LlmEventStream, SseMessageStream
 from ._rules.options import EventOptions, MessageOptions
-from ._sources.advice import client_of, wrong_source
+from ._sources.advice import wrong_source
 from ._sources.base import READ_SIZE, Body, ByteSource, Head, is_byte_source
+from ._sources.choose import SdkResponse, sdk_source
 from ._sources.iterables import IterableBody
+from ._sources.sdks import client_of
 
 
 class _BinaryFile(Protocol):
@@ -18,7 +21,8 @@ class _BinaryFile(Protocol):
 
 
 def sse_messages(
-    source: Iterable[bytes] | _BinaryFile | ByteSource, **options: Unpack[MessageOptions]
+    source: Iterable[Any] | _BinaryFile | SdkResponse | ByteSource,
+    **options: Unpack[MessageOptions],
 ) -> SseMessageStream:
     """Read SSE messages from an iterable of bytes or a binary file, and close it afterwards.
 
@@ -28,9 +32,9 @@ def sse_messages(
 
 
 def sse_event_stream(
-    source: Iterable[bytes] | _BinaryFile | ByteSource, **options: Unpack[EventOptions]
+    source: Iterable[Any] | _BinaryFile | SdkResponse | ByteSource, **options: Unpack[EventOptions]
 ) -> LlmEventStream:
-    """Read an LLM reply from an iterable of bytes or a binary file, and close it afterwards.
+    """Read an LLM reply from an SDK's stream, an iterable or a binary file, and then close it.
 
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
@@ -42,7 +46,10 @@ def _byte_source(source: object) -> ByteSource:
         return source
     if isinstance(source, io.TextIOBase):
         raise TypeError("sse_core.transports reads bytes: open the file in binary mode, 'rb'")
-    if not client_of(source) and not isinstance(source, str | bytes | bytearray | memoryview):
+    if body := sdk_source(source, "sse_core.transports"):
+        return body
+    is_one_piece = is_payload(source) or isinstance(source, str | bytes | bytearray | memoryview)
+    if not client_of(source) and not is_one_piece:
         if hasattr(source, "read") and not hasattr(source, "__aiter__"):
             return _FileBody(source)
         if isinstance(source, Iterable):

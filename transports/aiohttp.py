@@ -16,13 +16,14 @@ from ._drivers.read_ahead import T, reading_ahead
 from ._drivers.subscribe import AsyncSubscription
 from ._rules.options import EventOptions, Headers, MessageOptions, SubscribeOptions
 from ._rules.reconnect import Reconnection
+from ._runtimes.asyncio import AsyncioRuntime
 from ._sources.advice import missing_library, wrong_client, wrong_source
 from ._sources.base import AsyncByteSource, Body, Head
+from ._sources.choose import AsyncSource, async_source
+from ._sources.sdks import client_of
 
 try:
     import aiohttp
-
-    from ._runtimes.asyncio import AsyncioRuntime
 except ImportError as exc:
     raise missing_library("aiohttp") from exc
 
@@ -48,7 +49,7 @@ class _AiohttpOptions(SubscribeOptions, total=False):
 
 
 def sse_messages(
-    response: aiohttp.ClientResponse | AsyncByteSource, **options: Unpack[MessageOptions]
+    response: aiohttp.ClientResponse | AsyncSource, **options: Unpack[MessageOptions]
 ) -> AsyncSseMessageStream:
     """Read SSE messages from the response, and close it afterwards.
 
@@ -58,7 +59,7 @@ def sse_messages(
 
 
 def sse_event_stream(
-    response: aiohttp.ClientResponse | AsyncByteSource, **options: Unpack[EventOptions]
+    response: aiohttp.ClientResponse | AsyncSource, **options: Unpack[EventOptions]
 ) -> AsyncLlmEventStream:
     """Read an LLM reply from the response, and close it afterwards.
 
@@ -110,9 +111,9 @@ def _is_network_fault(exc: Exception) -> bool:
 def _byte_source(response: object) -> AsyncByteSource:
     if isinstance(response, aiohttp.ClientResponse):
         return _AiohttpBody(response)
-    if isinstance(response, AsyncByteSource):
-        return response
-    raise wrong_source(response, __name__)
+    if client_of(response):
+        raise wrong_source(response, __name__)
+    return async_source(response, _RUNTIME, __name__)
 
 
 class _AiohttpBody(Body):

@@ -11,6 +11,7 @@ from ._rules.options import EventOptions, MessageOptions
 from ._rules.reconnect import Reconnection
 from ._sources.advice import missing_library, wrong_source
 from ._sources.base import ByteSource, is_byte_source
+from ._sources.choose import sdk_source
 from ._sources.httpx import HttpxBody, Response, is_sync_response
 
 if not TYPE_CHECKING:
@@ -55,4 +56,6 @@ def _byte_source(response: object) -> ByteSource:
         return HttpxBody(response)
     if is_byte_source(response):
         return response
+    if body := sdk_source(response, __name__):
+        return body
     raise wrong_source(response, __name__)

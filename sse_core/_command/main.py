@@ -7,7 +7,7 @@ import os
 import sys
 
 from .. import SseError
-from ..llm._dialects import DIALECTS
+from ..llm._dialects import RECOGNISERS
 from .capture import Capture
 from .feed import show_messages
 from .reply import show_reply
@@ -45,7 +45,7 @@ def _arguments() -> argparse.Namespace:
     add("file", nargs="?", default="-", metavar="FILE", help="a capture (default: standard input)")
     add("--json", action="store_true", help="print one JSON object per line")
     add("--messages", action="store_true", help="print the SSE messages, not an LLM reply")
-    add("--dialect", choices=["auto", *DIALECTS], default="auto", help="force a wire format")
+    add("--dialect", choices=["auto", *RECOGNISERS], default="auto", help="force a wire format")
     return parser.parse_args()
 
 

@@ -1,19 +1,20 @@
 """The public face of the pipeline: bytes in, events out."""
 
 from collections import deque
-from collections.abc import Iterator
-from typing import TypedDict
+from collections.abc import Iterator, Mapping
+from typing import Any, TypedDict
 
 from .._chunks import MAX_MESSAGE_SIZE
 from .._typing import Unpack
-from ._dialects import DialectName
+from ._dialects import DialectFunction, DialectName
 from ._events import StreamEvent, StreamItem, ToolCallEnd, Usage
+from ._framing.objects import is_payload
 from ._pipeline import Pipeline
 from ._sequence.think_tags import ThinkTags
 
 
 class DecoderOptions(TypedDict, total=False):
-    dialect: DialectName | str
+    dialect: DialectName | str | DialectFunction
     strict: bool
     allow_unfinished: bool
     think_tags: ThinkTags
@@ -29,8 +30,9 @@ class LlmDecoder:
     event, and nothing after it. No bytes raise anything but `MessageTooLargeError`, which comes
     from iteration, after the earlier events.
 
-    - `dialect`: "openai-chat", "anthropic", "openai-responses", "gemini", or "auto" to let the
-      first payload that tells decide.
+    - `dialect`: the name of a wire format, or "auto" to let the first payload that tells decide.
+      Or a function `read(payload, event)` that gives the events of a format of your own; what it
+      raises reaches you as itself.
     - `strict`: a damaged payload or other data that is no JSON object is
       `Error("malformed")`, not a logged warning.
     - `allow_unfinished`: a close with neither marker nor finish reason is `Done`, not
@@ -43,7 +45,7 @@ class LlmDecoder:
 
     def __init__(
         self,
-        dialect: DialectName | str = "auto",
+        dialect: DialectName | str | DialectFunction = "auto",
         strict: bool = False,
         allow_unfinished: bool = False,
         think_tags: ThinkTags = False,
@@ -82,6 +84,15 @@ class LlmDecoder:
         if not isinstance(data, str):
             raise TypeError(f"data must be str, not {type(data).__name__}: bytes go to feed()")
         self._pipeline.feed_message(data, event or "")
+
+    def feed_payload(self, payload: Mapping[str, Any], event: str | None = None) -> None:
+        """Take one payload that is already parsed. `event` is its name, if it came with one."""
+        if not is_payload(payload):
+            raise TypeError(
+                f"a payload must be a mapping, not {type(payload).__name__}: "
+                "bytes go to feed(), and text to feed_message()"
+            )
+        self._pipeline.feed_payload(payload, event)
 
     def close(self) -> None:
         """Mark the clean end of the stream; iteration then gives the terminal event."""

@@ -111,6 +111,10 @@ def as_arguments(value: Any) -> str:
     return "" if value is None else dump(value)
 
 
+def as_object(value: Any) -> JsonObject:
+    return value if isinstance(value, dict) else {}
+
+
 def as_objects(value: Any) -> list[JsonObject]:
     """A field that should be a list of objects."""
     if isinstance(value, list):

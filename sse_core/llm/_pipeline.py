@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 from .._chunks import MAX_MESSAGE_SIZE, as_bytes, check_limit
 from .._errors import MessageTooLargeError
+from ._dialects import DialectFunction
 from ._events import StreamItem
-from ._framing.sse import SseFraming
+from ._framing.detect import AnyFraming
+from ._framing.objects import read_object
 from ._payloads.reader import PayloadReader
 from ._sequence.budget import Budget
 from ._sequence.sequence import OVER, Sequence
@@ -19,7 +21,7 @@ class Pipeline:
     def __init__(
         self,
         queue: deque[StreamItem],
-        dialect: str = "auto",
+        dialect: str | DialectFunction = "auto",
         strict: bool = False,
         allow_unfinished: bool = False,
         think_tags: ThinkTags = False,
@@ -32,7 +34,7 @@ class Pipeline:
         self._out = Sequence(queue, Budget(max_message_size), think_tags, keep_output)
         self.usage = self._out.usage
         self._payloads = PayloadReader(self._out, dialect, strict, allow_unfinished)
-        self._framing = SseFraming(self._payloads, max_message_size, per_line)
+        self._framing = AnyFraming(self._payloads, max_message_size, per_line)
 
     @property
     def finished(self) -> bool:
@@ -52,7 +54,10 @@ class Pipeline:
         return self._out.state not in OVER
 
     def feed_message(self, data: str, event: str) -> None:
-        self._run(lambda: self._framing.feed_message(data, event))
+        self._run(lambda: self._framing.sse.feed_message(data, event))
+
+    def feed_payload(self, payload: object, event: str | None) -> None:
+        self._run(lambda: read_object(self._payloads, payload, event))
 
     def close(self) -> None:
         """The body has ended cleanly."""
@@ -64,6 +69,10 @@ class Pipeline:
         A terminal event follows only if the bytes themselves hold one.
         """
         self._run(self._framing.flush)
+        self.stop()
+
+    def stop(self) -> None:
+        """Give up all that is held, with no terminal event."""
         self._payloads.stop()
 
     def _run(self, step: Callable[[], None]) -> None:

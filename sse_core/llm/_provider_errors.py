@@ -6,12 +6,15 @@ from .._text import excerpt
 from ._events import Error
 from ._json import JsonObject, as_objects, as_text, dump, has_content, load
 
-_MESSAGE_FIELDS = ("message", "detail", "msg", "status_msg", "errors")
+_MESSAGE_FIELDS = ("message", "Message", "detail", "msg", "status_msg", "errors")
 _CODE_FIELDS = ("code", "type", "status_code", "statusCode", "status", "error_type")
 
 
 def find_error(payload: JsonObject, event: str | None = None) -> Error | None:
     """The error that a message's payload reports, if any."""
+    for name, fields in payload.items():
+        if name.endswith("Exception") and len(payload) == 1:  # as AWS's SDKs give one
+            return Error("provider", provider_error(fields).message, name)
     return find_stated_error(payload, event) or status_error(payload.get("base_resp"))
 
 
@@ -36,9 +39,8 @@ def find_stated_error(payload: JsonObject, event: str | None = None) -> Error | 
 def find_bare_error(value: Any) -> Error | None:
     """The error in JSON outside the framing, where a message alone is never a heartbeat."""
     for payload in as_objects(value):
-        if error := find_error(
-            payload, "error" if isinstance(payload.get("message"), str) else None
-        ):
+        message = payload.get("message", payload.get("Message"))
+        if error := find_error(payload, "error" if isinstance(message, str) else None):
             return error
     return None
 

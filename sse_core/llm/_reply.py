@@ -159,7 +159,7 @@ class Reply:
         if self._done is None:
             raise ValueError("the reply is not complete: to_messages() needs its Done event")
         if self._done.output is None:
-            raise ValueError("to_messages() needs a stream that was read with keep_output=True")
+            raise ValueError("to_messages() needs keep_output=True, and a format that has a turn")
         if self._choice:
             raise ValueError(f"only the turn of choice 0 is kept, not that of {self._choice}")
         return copy.deepcopy(self._done.output)

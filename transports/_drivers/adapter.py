@@ -8,15 +8,11 @@ from sse_core._typing import Unpack
 from .._rules.options import EventOptions, MessageOptions
 from .._rules.reconnect import Reconnection
 from .._runtimes.base import Runtime
-from .._sources.base import AsyncByteSource
-from .._sources.httpx import Response, async_source
+from .._sources.choose import AsyncSource, async_source
 from .asynchronous import AsyncLlmEventStream, AsyncSseMessageStream
 from .httpx_client import Client, HttpxOptions, async_subscription
 from .read_ahead import T, reading_ahead
 from .subscribe import AsyncSubscription
-
-# The byte streams of trio and anyio are async iterables.
-Source = AsyncIterable[bytes | bytearray] | Response | AsyncByteSource
 
 
 class AsyncAdapter:
@@ -27,7 +23,7 @@ class AsyncAdapter:
         self._runtime = runtime
 
     def sse_messages(
-        self, source: Source, **options: Unpack[MessageOptions]
+        self, source: AsyncSource, **options: Unpack[MessageOptions]
     ) -> AsyncSseMessageStream:
         """Read SSE messages from the source, and close it afterwards.
 
@@ -37,7 +33,7 @@ class AsyncAdapter:
         return AsyncSseMessageStream(body, self._runtime, **options)
 
     def sse_event_stream(
-        self, source: Source, **options: Unpack[EventOptions]
+        self, source: AsyncSource, **options: Unpack[EventOptions]
     ) -> AsyncLlmEventStream:
         """Read an LLM reply from the source, and close it afterwards.
 

@@ -5,6 +5,7 @@ from sse_core._text import excerpt
 from sse_core._typing import Unpack
 from sse_core.llm import ContentDelta, Reply, StreamItem, Usage
 from sse_core.llm._decoder import DecoderOptions
+from sse_core.llm._framing.objects import is_payload
 from sse_core.llm._pipeline import Pipeline
 from sse_core.llm._sequence.usage import UsageLedger
 
@@ -42,11 +43,18 @@ class EventReader(Reader[StreamItem]):
     def feed(self, chunk: bytes) -> None:
         if self.state != "reading":
             return
-        if not self._pipeline.feed(chunk):
-            self._note_ending(drain=self.body.can_drain)
-        elif not chunk:
-            self._pipeline.close()
-            self._note_ending()
+        try:
+            if type(chunk) is not bytes and is_payload(chunk):
+                self._pipeline.feed_payload(chunk, None)
+                self._note_ending()
+            elif not self._pipeline.feed(chunk):
+                self._note_ending(drain=self.body.can_drain)
+            elif not chunk:
+                self._pipeline.close()
+                self._note_ending()
+        except Exception as exc:  # the caller's own: a dialect function's, or a chunk's wrong type
+            self._pipeline.stop()
+            super().fail(exc)
 
     def _note_ending(self, drain: bool = False) -> None:
         if self._pipeline.overflow:
@@ -58,7 +66,7 @@ class EventReader(Reader[StreamItem]):
         self.reply.add(event)
         return event
 
-    def fail(self, failure: SseError) -> None:
+    def fail(self, failure: Exception) -> None:
         if self.state == "reading":
             self._pipeline.interrupt()
             self._note_ending()
@@ -71,9 +79,9 @@ class EventReader(Reader[StreamItem]):
         super().abandon(kind)
 
     def raise_failure(self) -> None:
-        if self.failure is not None:
+        if isinstance(self.failure, SseError):
             self.failure.reply = self.reply
-            raise self.failure
+        super().raise_failure()
 
     def whole_reply(self) -> Reply:
         """For `collect`, at the end of the events."""

@@ -7,7 +7,6 @@ from typing import Generic, Literal, TypeVar
 from sse_core import (
     HttpStatusError,
     NotEventStreamError,
-    SseError,
     StreamTimeoutError,
     TransportError,
 )
@@ -34,7 +33,7 @@ class Reader(ABC, Generic[T]):
         self.body = source if isinstance(source, Body) else Body()
         self.idle_timeout = idle_timeout
         self.ready: deque[T] = deque()
-        self.failure: SseError | None = None
+        self.failure: Exception | None = None
         head = self.body.head
         self.state: State = "reading" if not head or 200 <= head.status < 300 else "error body"
 
@@ -52,7 +51,7 @@ class Reader(ABC, Generic[T]):
     def hand_over(self, item: T) -> T:
         """Note that an item from `ready` goes to the consumer."""
 
-    def fail(self, failure: SseError) -> None:
+    def fail(self, failure: Exception) -> None:
         if self.state in ("error body", "reading"):
             self.state = "ended"
             self.failure = failure

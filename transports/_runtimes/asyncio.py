@@ -10,7 +10,21 @@ from .base import CLOSE_SECONDS, Job, Semaphore
 if sys.version_info >= (3, 11):
     from asyncio import timeout
 else:
-    from async_timeout import timeout
+
+    @asynccontextmanager
+    async def timeout(seconds: float) -> AsyncIterator[None]:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        assert task is not None
+        expired: list[bool] = []
+        alarm = loop.call_later(seconds, lambda: expired.append(task.cancel()))
+        try:
+            yield
+        except asyncio.CancelledError:
+            if not expired:
+                raise
+            raise asyncio.TimeoutError from None
+        finally:
+            alarm.cancel()
 
 
 class AsyncioRuntime:

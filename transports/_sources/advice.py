@@ -2,17 +2,12 @@
 
 from collections.abc import AsyncIterable, Iterable
 
+from sse_core.llm._framing.objects import is_payload
+
 from .base import AsyncByteSource, ByteSource
+from .sdks import client_of, response_in
 
-
-def client_of(source: object) -> str | None:
-    """The client whose response this is, told without importing any."""
-    for cls in type(source).__mro__:
-        if cls.__name__ in ("Response", "ClientResponse"):
-            package = cls.__module__.partition(".")[0]
-            if package in ("requests", "aiohttp", "httpx", "httpx2"):
-                return package.removesuffix("2")
-    return None
+_ASYNC = "use sse_core.transports.anyio, sse_core.transports.asyncio or sse_core.transports.trio"
 
 
 def wrong_source(source: object, adapter: str) -> TypeError:
@@ -28,20 +23,28 @@ def _type_name(value: object) -> str:
 
 
 def _advice(source: object) -> str:
-    client = client_of(source)
-    if client == "httpx" and not isinstance(getattr(source, "stream", None), Iterable):
-        return "use sse_core.transports.anyio or sse_core.transports.trio"
-    if client:
+    response = response_in(source) or source
+    if client_of(response) == "httpx" and not isinstance(getattr(response, "stream", 0), Iterable):
+        return _ASYNC
+    if client := client_of(source):
         return f"use sse_core.transports.{client}"
     if isinstance(source, str | bytes | bytearray | memoryview):
         return "give sse_core.transports a list of bytes, or use sse_event_stream_from_buffer"
+    if is_payload(source):
+        return 'put a whole reply in a list, or from boto3 pass its ["stream"] or ["body"]'
     if isinstance(source, AsyncIterable | AsyncByteSource):
-        return "use sse_core.transports.anyio or sse_core.transports.trio"
-    if isinstance(source, Iterable | ByteSource) or hasattr(source, "read"):
+        return _ASYNC
+    if hasattr(source, "__await__"):
+        return "await it first, and pass the result to an async adapter"
+    if (
+        response is not source
+        or isinstance(source, Iterable | ByteSource)
+        or hasattr(source, "read")
+    ):
         return "use sse_core.transports"
     if hasattr(source, "__enter__") or hasattr(source, "__aenter__"):
         return "enter it first, and pass the response that `with` or `async with` gives"
-    return "pass a response, a stream of bytes, a ByteSource or an AsyncByteSource"
+    return "pass a response, an SDK's stream, a stream of bytes, a ByteSource or an AsyncByteSource"
 
 
 def missing_library(name: str) -> ModuleNotFoundError:

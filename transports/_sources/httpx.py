@@ -7,9 +7,9 @@ from time import monotonic
 from typing import Any, Protocol
 
 from .._runtimes.base import Runtime
-from .advice import client_of, wrong_source
-from .base import AsyncByteSource, Head
+from .base import Head
 from .iterables import AsyncIterableBody, IterableBody
+from .sdks import client_of
 
 _EXHAUST_SECONDS = 0.25
 
@@ -27,20 +27,10 @@ def is_sync_response(source: Any) -> bool:
     return client_of(source) == "httpx" and isinstance(source.stream, Iterable)
 
 
-def async_source(source: Any, runtime: Runtime, adapter: str) -> AsyncByteSource:
-    """What the trio and anyio adapters read. Both libraries' byte streams are async iterables."""
-    if isinstance(source, AsyncByteSource):
-        return source
-    if client_of(source) == "httpx" and isinstance(source.stream, AsyncIterable):
-        return AsyncHttpxBody(source, runtime)
-    if isinstance(source, AsyncIterable):
-        return AsyncIterableBody(source)
-    raise wrong_source(source, adapter)
-
-
 class HttpxBody(IterableBody):
-    def __init__(self, response: Any) -> None:
+    def __init__(self, response: Any, owner: object = None) -> None:
         super().__init__(response.iter_bytes())
+        self._owner = owner  # an SDK's stream, which may close the response once it is dropped
         self._response = response
         self.head = Head(response.status_code, response.headers)
 
@@ -62,8 +52,9 @@ class HttpxBody(IterableBody):
 class AsyncHttpxBody(AsyncIterableBody):
     can_drain = True
 
-    def __init__(self, response: Any, runtime: Runtime) -> None:
+    def __init__(self, response: Any, runtime: Runtime, owner: object = None) -> None:
         super().__init__(response.aiter_bytes())
+        self._owner = owner
         self._response = response
         self._runtime = runtime
         self.head = Head(response.status_code, response.headers)

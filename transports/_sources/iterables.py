@@ -1,19 +1,26 @@
-"""Iterables of bytes as sources."""
+"""Iterables as sources: of bytes, or of the payloads that an SDK has parsed."""
 
 from collections.abc import AsyncIterable, Iterable
+from typing import Any
 
-from .base import Body
+from .base import READ_SIZE, Body
+from .sdks import error_payload
 
 
 class IterableBody(Body):
-    def __init__(self, chunks: Iterable[bytes]) -> None:
+    def __init__(self, chunks: Iterable[Any]) -> None:
         self._chunks = chunks
         self._iterator = iter(chunks)
 
-    def read_chunk(self) -> bytes:
-        for chunk in self._iterator:
-            if chunk != b"":  # from an iterable, an empty chunk is not the end
-                return chunk
+    def read_chunk(self) -> Any:
+        try:
+            for chunk in self._iterator:
+                if chunk != b"":  # from an iterable, an empty chunk is not the end
+                    return chunk
+        except Exception as exc:
+            if payload := error_payload(exc):
+                return payload
+            raise
         return b""
 
     def close(self) -> None:
@@ -24,16 +31,20 @@ class IterableBody(Body):
 
 
 class AsyncIterableBody(Body):
-    def __init__(self, chunks: AsyncIterable[bytes]) -> None:
+    def __init__(self, chunks: AsyncIterable[Any]) -> None:
         self._chunks = chunks
         self._iterator = aiter(chunks)
 
-    async def read_chunk(self) -> bytes:
+    async def read_chunk(self) -> Any:
         try:
             while (chunk := await self._iterator.__anext__()) == b"":
                 pass  # from an iterable, an empty chunk is not the end
         except StopAsyncIteration:
             return b""
+        except Exception as exc:
+            if payload := error_payload(exc):
+                return payload
+            raise
         return chunk
 
     async def aclose(self) -> None:
@@ -41,3 +52,29 @@ class AsyncIterableBody(Body):
             await self._iterator.aclose()
         if self._chunks is not self._iterator and hasattr(self._chunks, "aclose"):
             await self._chunks.aclose()
+
+
+class ListBody(Body):
+    """A list or a tuple, for an async adapter."""
+
+    def __init__(self, chunks: Iterable[Any]) -> None:
+        self._body = IterableBody(chunks)
+
+    async def read_chunk(self) -> Any:
+        return self._body.read_chunk()
+
+    async def aclose(self) -> None:
+        pass
+
+
+class StreamReaderBody(Body):
+    """asyncio's `StreamReader`, whose iteration waits for a line and fails on a long one."""
+
+    def __init__(self, reader: Any) -> None:
+        self._reader = reader
+
+    async def read_chunk(self) -> Any:
+        return await self._reader.read(READ_SIZE)
+
+    async def aclose(self) -> None:
+        """Its connection belongs to its writer."""

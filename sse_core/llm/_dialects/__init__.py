@@ -1,18 +1,123 @@
-"""Stage 3: what the payloads of each wire format say. A dialect knows no framing."""
+"""Stage 3: what the payloads of each wire format say. A dialect knows no framing.
 
+This file tells the formats apart, so that a dialect need be imported only when it is used.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Literal
 
-from .anthropic.read import Anthropic
+from .._events import StreamEvent
+from .._json import JsonObject, as_text
+from .._sequence.usage import count
 from .base import Dialect
-from .gemini.read import Gemini
-from .openai_chat.read import OpenAiChat
-from .openai_responses.read import OpenAiResponses
 
-DialectName = Literal["auto", "openai-chat", "anthropic", "openai-responses", "gemini"]
+DialectName = Literal[
+    "auto",
+    "openai-chat",
+    "anthropic",
+    "openai-responses",
+    "gemini",
+    "bedrock-converse",
+    "ollama",
+    "cohere",
+    "gemini-interactions",
+]
+DialectFunction = Callable[[JsonObject, str | None], Iterable[StreamEvent]]
 
-DIALECTS: dict[str, type[Dialect]] = {
-    "openai-chat": OpenAiChat,
-    "anthropic": Anthropic,
-    "openai-responses": OpenAiResponses,
-    "gemini": Gemini,
+
+def _is_chat(payload: JsonObject, kind: str) -> bool:
+    return (
+        "choices" in payload
+        or as_text(payload.get("object")).startswith("chat.completion")
+        or count(payload, "usage.prompt_tokens", "usage.completion_tokens") is not None
+    )
+
+
+def _is_anthropic(payload: JsonObject, kind: str) -> bool:
+    if payload.get("type") == "message":
+        return "stop_reason" in payload
+    subject, _, step = kind.rpartition("_")
+    return subject in ("message", "content_block") and step in ("start", "delta", "stop")
+
+
+def _is_responses(payload: JsonObject, kind: str) -> bool:
+    return kind.startswith("response.") or payload.get("object") == "response"
+
+
+def _is_gemini(payload: JsonObject, kind: str) -> bool:
+    chunk = payload["response"] if isinstance(payload.get("response"), dict) else {}
+    keys = ("candidates", "promptFeedback", "usageMetadata")
+    return any(key in payload or key in chunk for key in keys)
+
+
+def _is_converse(payload: JsonObject, kind: str) -> bool:
+    names = ("messageStart", "contentBlockStart", "contentBlockDelta", "messageStop")
+    is_whole = "stopReason" in payload and "output" in payload
+    return is_whole or any(name == kind or name in payload for name in names)
+
+
+def _is_ollama(payload: JsonObject, kind: str) -> bool:
+    has_content = isinstance(payload.get("message"), dict) or "response" in payload
+    return isinstance(payload.get("done"), bool) and has_content
+
+
+def _is_cohere(payload: JsonObject, kind: str) -> bool:
+    subject, _, step = kind.rpartition("-")
+    is_named = subject in ("message", "content", "tool-call", "tool-plan")
+    return is_named and step in ("start", "delta", "end") and isinstance(payload.get("delta"), dict)
+
+
+def _is_interactions(payload: JsonObject, kind: str) -> bool:
+    kind = as_text(payload.get("event_type")) or kind
+    return kind.startswith(("interaction.", "step.")) or payload.get("object") == "interaction"
+
+
+# Whether a payload is of the format. `kind` is its "type", else the event's name.
+RECOGNISERS: dict[str, Callable[[JsonObject, str], bool]] = {
+    "openai-chat": _is_chat,
+    "anthropic": _is_anthropic,
+    "openai-responses": _is_responses,
+    "gemini": _is_gemini,
+    "bedrock-converse": _is_converse,
+    "ollama": _is_ollama,
+    "cohere": _is_cohere,
+    "gemini-interactions": _is_interactions,
 }
+
+
+def load_dialect(name: str) -> type[Dialect]:
+    """By import statements, which tools that freeze a program can follow."""
+    match name:
+        case "openai-chat":
+            from .openai_chat.read import OpenAiChat
+
+            return OpenAiChat
+        case "anthropic":
+            from .anthropic.read import Anthropic
+
+            return Anthropic
+        case "openai-responses":
+            from .openai_responses.read import OpenAiResponses
+
+            return OpenAiResponses
+        case "gemini":
+            from .gemini.read import Gemini
+
+            return Gemini
+        case "bedrock-converse":
+            from .bedrock_converse import BedrockConverse
+
+            return BedrockConverse
+        case "ollama":
+            from .ollama import Ollama
+
+            return Ollama
+        case "cohere":
+            from .cohere import Cohere
+
+            return Cohere
+        case "gemini-interactions":
+            from .gemini_interactions import GeminiInteractions
+
+            return GeminiInteractions
+    raise KeyError(name)

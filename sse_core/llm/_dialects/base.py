@@ -29,21 +29,15 @@ class Outcome(Enum):
 class Dialect(ABC):
     """Tells a `Sequence` what the payloads of one wire format say."""
 
-    payload_type: ClassVar[type[Payload]]
+    payload_type: ClassVar[type[Payload] | None]  # None for a dict
 
     def __init__(self, out: Sequence) -> None:
         self.out = out
         self.keep_output = out.keep_output
 
-    @staticmethod
-    @abstractmethod
-    def recognises(payload: JsonObject, kind: str) -> bool:
-        """Say whether the payload is of this format. `kind` is its "type", else the event name."""
-
-    @staticmethod
-    def advice(start: str) -> str | None:
-        """What to tell a user whose body is no event stream and starts like this."""
-        return None
+    def as_stream(self, payload: JsonObject) -> list[JsonObject]:
+        """The first payload, or for a whole reply, the payloads that would have brought it."""
+        return [payload]
 
     @abstractmethod
     def read(self, payload: Any, event: str | None) -> Outcome | Error:
@@ -61,6 +55,10 @@ class Dialect(ABC):
         """The stream is ending: say any content that is held back."""
         return
 
-    @abstractmethod
     def turn(self) -> list[JsonObject]:
         """The assistant's turn, for the next request. Called only with `keep_output`."""
+        raise NotImplementedError
+
+    def output(self) -> list[JsonObject] | None:
+        """For `Done`."""
+        return self.turn() if self.keep_output else None

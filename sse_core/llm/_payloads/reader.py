@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 
 from ..._text import excerpt
-from .._dialects import DIALECTS
+from .._dialects import RECOGNISERS, DialectFunction, load_dialect
 from .._dialects.base import Dialect, Outcome, Payload
+from .._dialects.function import FunctionDialect
 from .._events import Error
 from .._json import REFUSED, JsonObject, as_text, conform, load, load_object, may_be_deep
 from .._provider_errors import find_error
@@ -28,17 +29,26 @@ _is_damaged = re.compile(r'\{"|":|^\{$').search
 class PayloadReader:
     """Hands each payload to the first dialect that recognises one. Does nothing after the end."""
 
-    def __init__(self, out: Sequence, dialect: str, strict: bool, allow_unfinished: bool) -> None:
-        if dialect != "auto" and dialect not in DIALECTS:
-            raise ValueError(f"dialect must be 'auto' or one of {list(DIALECTS)}, not {dialect!r}")
+    def __init__(
+        self, out: Sequence, dialect: str | DialectFunction, strict: bool, allow_unfinished: bool
+    ) -> None:
         # The dialect's shortcut, for a framing to try before `read`. True if it took the payload.
         self.read_token: Callable[[str], bool] = _no_shortcut
         self._out = out
-        self._names = tuple(DIALECTS) if dialect == "auto" else (dialect,)
+        self._dialect: Dialect | None = None
+        self._names = list(RECOGNISERS)
+        if callable(dialect):
+            self._dialect = FunctionDialect(out, dialect)
+        elif dialect in RECOGNISERS:
+            self._names = [dialect]
+        elif dialect != "auto":
+            raise ValueError(
+                f"dialect must be 'auto', a function or one of {self._names}, not {dialect!r}"
+            )
         self._strict = strict
         self._allow_unfinished = allow_unfinished
-        self._dialect: Dialect | None = None
         self._unread = Unread()
+        self._has_payloads = False  # that a dialect has read
         self._warnings = 0
 
     def read(self, text: str, event: str | None) -> str | None:
@@ -53,19 +63,32 @@ class PayloadReader:
             return "is not a JSON object"
         if may_hold_surrogates(text):
             self._out.mend_surrogates()
-        dialect = self._dialect or self._choose_dialect(payload, text, event)
-        if not (
-            dialect and self._hand_over(dialect, conform(dialect.payload_type, payload), event)
-        ):
+        if dialect := self._dialect:
+            self._read_object(dialect, payload, event)
+        elif name := self._dialect_of(payload, event):
+            dialect = self._dialect = load_dialect(name)(self._out)
+            self.read_token = dialect.read_token
+            for part in dialect.as_stream(payload):
+                self._read_object(dialect, part, event)
+        else:
+            self._unread.note_foreign(text if payload else "", _kind_of(payload, event))
             self._look_for_error(payload, event)
         self._after_payload(text)
         return None
 
-    def skip(self, text: str, problem: str) -> None:
-        """Pass over data that is no payload."""
+    def read_whole(self, text: str, event: str | None) -> None:
+        """Read what the framing knows to be one payload."""
+        if (event == "error" or not self.read_token(text)) and (problem := self.read(text, event)):
+            self.skip(text, problem, damaged=True)
+
+    def recognises(self, payload: JsonObject) -> bool:
+        return bool(payload and (self._dialect or self._dialect_of(payload, None)))
+
+    def skip(self, text: str, problem: str, damaged: bool = False) -> None:
+        """Pass over data that is no payload. `damaged` if it was meant to be one."""
         if self._out.state in OVER:
             return
-        self._out.skipped += bool(_is_damaged(text))
+        self._out.skipped += damaged or bool(_is_damaged(text))
         self._unread.note_foreign(text, text)
         if self._strict:
             self.fail(Error("malformed", f"a message's data {problem}: {excerpt(text)}"))
@@ -81,14 +104,15 @@ class PayloadReader:
         else:
             self._finish()
 
-    def close(self, cut: bool, unframed: str) -> None:
+    def close(self, cut: bool, unframed: str = "") -> None:
         """The body has ended cleanly: inside a payload if `cut`.
 
         `unframed` is how the text outside the framing begins, if there was any.
         """
         out = self._out
-        if unframed and self._dialect is None:
-            self.fail(_not_event_stream(unframed))
+        if unframed and not self._has_payloads:
+            problem = f"the body is not an event stream, nor JSON in {self._formats()}"
+            self.fail(Error("malformed", f"{problem}; it starts: {excerpt(unframed)}"))
         elif self._allow_unfinished or out.failed or (out.all_choices_finished and not cut):
             out.skipped += cut
             self._finish()
@@ -102,7 +126,7 @@ class PayloadReader:
         if not self._out.failed and (error := self._in_another_format() or self._lost_text()):
             self._out.fail(error)
         else:
-            self._out.done(self._dialect.turn if self._dialect else list)
+            self._out.done(self._dialect.output if self._dialect else self._no_output)
 
     def fail(self, error: Error) -> None:
         if self._flush():
@@ -115,16 +139,23 @@ class PayloadReader:
 
     def _read_typed(self, text: str, event: str | None) -> bool:
         """A well-formed payload goes straight into structs, and is never built as dicts."""
-        if self._dialect is None or may_be_deep(text):
+        dialect = self._dialect
+        if dialect is None or dialect.payload_type is None or may_be_deep(text):
             return False
         try:
-            payload = _decoder_for(self._dialect.payload_type)(text)
+            payload = _decoder_for(dialect.payload_type)(text)
         except REFUSED:
             return False
-        if not self._hand_over(self._dialect, payload, event):
+        if not self._hand_over(dialect, payload, event):
             self._look_for_error(load_object(text) or {}, event)
         self._after_payload(text)
         return True
+
+    def _read_object(self, dialect: Dialect, payload: JsonObject, event: str | None) -> None:
+        self._has_payloads = True
+        typed = conform(dialect.payload_type, payload) if dialect.payload_type else payload
+        if self._out.state not in OVER and not self._hand_over(dialect, typed, event):
+            self._look_for_error(payload, event)
 
     def _after_payload(self, text: str) -> None:
         if self._out.state not in OVER:
@@ -132,7 +163,7 @@ class PayloadReader:
             if not self._out.has_content:
                 self._unread.look_for_text(text)
 
-    def _hand_over(self, dialect: Dialect, payload: Payload, event: str | None) -> bool:
+    def _hand_over(self, dialect: Dialect, payload: Any, event: str | None) -> bool:
         """Say whether the dialect has accounted for the whole payload."""
         outcome = dialect.read(payload, event)
         if isinstance(outcome, Error):
@@ -147,16 +178,9 @@ class PayloadReader:
         if error := find_error(payload, event):
             self.fail(error)
 
-    def _choose_dialect(self, payload: JsonObject, text: str, event: str | None) -> Dialect | None:
-        kind = as_text(payload.get("type")) or event or ""
-        for name in self._names:
-            if DIALECTS[name].recognises(payload, kind):
-                self._dialect = DIALECTS[name](self._out)
-                self.read_token = self._dialect.read_token
-                return self._dialect
-        if payload:
-            self._unread.note_foreign(text, kind)
-        return None
+    def _dialect_of(self, payload: JsonObject, event: str | None) -> str | None:
+        kind = _kind_of(payload, event)
+        return next((name for name in self._names if RECOGNISERS[name](payload, kind)), None)
 
     def _flush(self) -> bool:
         """Get ready for the end. False if it has come already."""
@@ -167,11 +191,17 @@ class PayloadReader:
             self._dialect.flush()
         return True
 
+    def _no_output(self) -> list[JsonObject] | None:
+        return [] if self._out.keep_output else None
+
+    def _formats(self) -> str:
+        return f"the {self._names[0]} format" if len(self._names) == 1 else "a known format"
+
     def _in_another_format(self) -> Error | None:
         """Usage alone tells little, since other formats spell it as chat does."""
         if self._out.has_begun or not self._unread.foreign:
             return None
-        problem = f"no payload is in the {' or '.join(self._names)} format"
+        problem = f"no payload is in {self._formats()}"
         return Error("malformed", f"{problem}; one is: {self._unread.text or self._unread.foreign}")
 
     def _lost_text(self) -> Error | None:
@@ -194,9 +224,5 @@ def _truncated(how: str) -> Error:
     return Error("truncated", f"the reply is incomplete: the stream ended {how}")
 
 
-def _not_event_stream(start: str) -> Error:
-    advice = next(filter(None, (dialect.advice(start) for dialect in DIALECTS.values())), None)
-    if advice is None and start.startswith("{"):
-        advice = "did the request ask for a stream?"
-    problem = "the body is not an event stream" + (f" ({advice})" if advice else "")
-    return Error("malformed", f"{problem}; it starts: {excerpt(start)}")
+def _kind_of(payload: JsonObject, event: str | None) -> str:
+    return as_text(payload.get("type")) or event or ""

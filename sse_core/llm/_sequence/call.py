@@ -10,6 +10,8 @@ from .._tool_call import looks_whole, parse_arguments, unwrapped
 
 # "open" has had its ToolCallStart, and "ended" its ToolCallEnd. "overrun" got text after that.
 State = Literal["unnamed", "named", "open", "ended", "overrun"]
+# What ends a call: its format's own "mark", or the brace that closes its arguments.
+Ending = Literal["mark", "brace", "brace, unless {}"]
 
 
 @dataclass(slots=True, eq=False)
@@ -18,6 +20,7 @@ class Call:
     namespace: str | None
     custom: bool
     faults_before: int  # how many payloads and fragments had been lost when it began
+    ending: Ending
     nesting: Nesting | None  # while its text is watched for a closing brace
     state: State = "unnamed"
     name: str = ""

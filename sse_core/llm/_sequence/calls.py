@@ -9,7 +9,7 @@ from .._json import encodable
 from .._nesting import Nesting
 from .._tool_call import CORRECTION, ToolCall, corrected, is_complete, looks_whole
 from .budget import RECORD, Budget
-from .call import Call, fingerprint
+from .call import Call, Ending, fingerprint
 
 _empty_object = re.compile(r"\s*\{\s*\}\s*").match
 
@@ -45,14 +45,11 @@ class ToolCalls:
         name: str,
         namespace: str | None = None,
         custom: bool = False,
-        ends_itself: bool = False,
+        ending: Ending = "mark",
     ) -> Call:
-        """Begin a call. Its name may grow, so it starts with its arguments or `start_named`.
-
-        `ends_itself` is for a format that marks no end: the call ends when its object closes.
-        """
-        nesting = Nesting() if ends_itself and not custom else None
-        call = Call(id or None, namespace or None, custom, self._faults(), nesting)
+        """Begin a call. Its name may grow, so it starts with its arguments or `start_named`."""
+        nesting = None if ending == "mark" or custom else Nesting()
+        call = Call(id or None, namespace or None, custom, self._faults(), ending, nesting)
         self._budget.spend(RECORD + len(id or "") + len(namespace or ""))
         self.all.append(call)
         self.add_name(call, name)
@@ -158,7 +155,8 @@ class ToolCalls:
             call.complete = is_complete(call.whole, call.standing, clean_end)
 
     def _add_until_closed(self, call: Call, nesting: Nesting, text: str) -> None:
-        if not call.held and not (text := self._without_placeholder(call, text)):
+        may_hold = call.ending == "brace, unless {}" and not call.held
+        if may_hold and not (text := self._without_placeholder(call, text)):
             return
         data = _to_bytes(text)
         if (end := nesting.find_end(data)) is None:

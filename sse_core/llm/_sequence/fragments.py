@@ -39,7 +39,7 @@ class Fragments:
             elif key is None:
                 call = self._latest
         if call is None or self._is_another(call, fragment, beside):
-            call = self._calls.open(id, name, custom=custom, ends_itself=True)
+            call = self._calls.open(id, name, custom=custom, ending="brace, unless {}")
         self._remember(call, key, id)
         self._calls.add_name(call, name)
         self._calls.add_arguments(call, arguments)

@@ -32,6 +32,7 @@ class Sequence:
         self.keep_output = keep_output
         self.usage = UsageLedger(budget)
         self.skipped = 0  # damaged payloads
+        self.skipped_upstream = 0  # by whoever made the events that are being read
         # Rebound as the stream goes on, so that a token pays for no check of the state.
         self.emit: Callable[[StreamItem], None] = self._emit_first
         self._send: Callable[[StreamItem], None] = queue.append
@@ -41,7 +42,7 @@ class Sequence:
         self._id: str | None = None
         self._model: str | None = None
         self._calls: dict[int, ToolCalls] = {}
-        self._reasons: dict[int, tuple[str, str] | None] = {0: None}
+        self._reasons: dict[int, tuple[str, str | None] | None] = {0: None}
         self._failure: Error | None = None
 
     # For a dialect.
@@ -101,17 +102,19 @@ class Sequence:
     ) -> None:
         """Note a finish reason. It ends nothing yet: usage and even content may follow.
 
-        So may the provider's own message, after a reason that reports a failure.
+        So may the provider's own message, after a reason that reports a failure. `neutral` is for
+        a word that means something else in this format than in the common table.
         """
-        if not word:
+        if not (reason := neutral or (word and neutral_reason(word))):
             return
-        self.budget.spend(len(word) - len((self._reasons.get(choice) or ("", ""))[1]))
-        self._reasons[choice] = (neutral or neutral_reason(word), word)
+        self.budget.spend(len(reason) - len((self._reasons.get(choice) or ("",))[0]))
+        self._reasons[choice] = (reason, word)
         if choice in self._calls:
             self._calls[choice].start_named()
-        if is_failure(word):
-            message = f'the provider ended the reply with the reason "{word}"'
-            self._failure = Error("provider", f"{message}: {detail}" if detail else message, word)
+        if is_failure(reason):
+            message = f'the provider ended the reply with the reason "{word or reason}"'
+            message += f": {detail}" if detail else ""
+            self._failure = Error("provider", message, word or reason)
 
     # For the payload stage.
 
@@ -141,16 +144,15 @@ class Sequence:
         if not (self._filters and isinstance(self._filters[0], SurrogateMender)):
             self._add_filter(SurrogateMender(self._send))
 
-    def done(self, turn: Callable[[], list[JsonObject] | None]) -> None:
+    def done(self, output: Callable[[], list[JsonObject] | None]) -> None:
         if self._failure:
             self.fail(self._failure)
             return
         self.start()
         self._flush(done=True)
         others = {choice: self._reason_of(choice)[0] for choice in self._reasons if choice}
-        output = sendable(turn()) if self.keep_output else None
-        usage = self.usage.so_far()
-        self._send(Done(*self._reason_of(0), usage, output, others or None, self.skipped))
+        usage, skipped = self.usage.so_far(), self.skipped + self.skipped_upstream
+        self._send(Done(*self._reason_of(0), usage, sendable(output()), others or None, skipped))
         self._close("ended")
 
     def fail(self, error: Error) -> None:

@@ -22,6 +22,7 @@ class UsageLedger:
         self.raw: JsonObject = {}
         self._budget = budget
         self._counter: Counter | None = None
+        self._settled: Usage | None = None
 
     def add(self, usage: JsonObject | None, counter: Counter, whole: bool = False) -> None:
         """Take a usage object. `whole` says that the fields which it lacks no longer count."""
@@ -55,9 +56,13 @@ class UsageLedger:
                     self._budget.spend(size_of(value) - size_of(old))
                 latest[key] = value
 
+    def settle(self, usage: Usage | None) -> None:
+        """Take usage that is already counted."""
+        self._settled = usage
+
     def so_far(self) -> Usage | None:
         if self._counter is None:
-            return None
+            return self._settled
         counts = self._counter(self.raw)
         if all(number is None for number in counts):
             return None

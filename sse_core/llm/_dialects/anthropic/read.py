@@ -11,25 +11,13 @@ from ..._json import (
     as_arguments,
     as_objects,
     as_text,
-    extend_text,
-    joined,
-    load_object,
-    settled,
 )
-from ..._sequence.budget import RECORD, size_of
 from ..._sequence.sequence import Sequence
 from ..._sequence.usage import Counts, count, total
 from ..base import Dialect, Outcome, Payload
-from .turn import Block, message_of
+from ..blocks import Block, Blocks
+from .turn import message_of
 
-_EVENTS = (
-    "message_start",
-    "content_block_start",
-    "content_block_delta",
-    "content_block_stop",
-    "message_delta",
-    "message_stop",
-)
 # The blocks that have neutral events. Any other is handed over whole, as an Extra.
 _NEUTRAL = ("text", "thinking", "tool_use")
 
@@ -80,14 +68,17 @@ class Anthropic(Dialect):
 
     def __init__(self, out: Sequence) -> None:
         super().__init__(out)
-        self._open: dict[int | None, Block] = {}
-        self._stopped: dict[int | None, Block] = {}  # those that take input, which may come late
-        self._kept: list[Block] = []
+        self._blocks = Blocks(out)
         self._first_standing = 0  # the calls before it were withdrawn by a fallback
 
-    @staticmethod
-    def recognises(payload: JsonObject, kind: str) -> bool:
-        return kind in _EVENTS
+    def as_stream(self, payload: JsonObject) -> list[JsonObject]:
+        if payload.get("type") != "message":
+            return [payload]
+        return [
+            {"type": "message_start", "message": payload | {"container": None}},
+            payload | {"type": "message_delta", "delta": payload},
+            {"type": "message_stop"},
+        ]
 
     def read_token(self, data: str) -> bool:
         """Avoids a dict, and five calls on the way from the payload to its event."""
@@ -95,13 +86,13 @@ class Anthropic(Dialect):
             token = _decode_token(data)
         except REFUSED:
             return False
-        block, delta = self._open.get(token.index), token.delta
+        block, delta = self._blocks.open.get(token.index), token.delta
         if block is None:
             return False
         if delta.type == "input_json_delta":
-            self._read_input(token.index, delta.partial_json)
+            self._blocks.add_input(token.index, delta.partial_json)
             self.out.budget.check()
-        elif block.keeps_text:
+        elif block.opaque or self.keep_output:
             return False
         elif delta.type == "text_delta":
             self.out.text(ContentDelta, delta.text)
@@ -149,19 +140,14 @@ class Anthropic(Dialect):
             self.out.extra(kind, delta.get(kind))
         self.out.extra("context_management", payload.context_management)
 
-    def _start_block(self, index: int | None, fields: JsonObject) -> Block:
-        self._stop_block(index)
-        self._stopped.pop(index, None)
+    def _start_block(self, index: int | None, fields: JsonObject) -> None:
         kind = as_text(fields.get("type")) or "text"
-        keeps_text = kind not in _NEUTRAL or (self.keep_output and kind != "tool_use")
-        block = self._open[index] = Block(kind, {**fields, "type": kind}, keeps_text)
-        self._charge(block, RECORD + size_of(fields))
-        if self.keep_output:
-            self._kept.append(block)
+        block = Block(kind, {**fields, "type": kind}, opaque=kind not in _NEUTRAL)
         if kind == "tool_use":
-            id, name, toolset = (as_text(fields.get(key)) for key in ("id", "name", "toolset_name"))
-            block.call = self.out.calls().open(id, name, toolset)
-        elif kind == "thinking":
+            self._blocks.start_call(index, block, *map(fields.get, ("id", "name", "toolset_name")))
+            return
+        self._blocks.start(index, block)
+        if kind == "thinking":
             self.out.text(ReasoningDelta, as_text(fields.get("thinking")))
             self.out.extra("signature", fields.get("signature"))
         elif kind == "text":
@@ -170,7 +156,6 @@ class Anthropic(Dialect):
                 self.out.extra("citation", citation)
         elif kind == "fallback":
             self._withdraw_calls()
-        return block
 
     def _withdraw_calls(self) -> None:
         """Another model takes over, and the calls of the one that declined are void."""
@@ -186,14 +171,13 @@ class Anthropic(Dialect):
         elif kind == "thinking_delta":
             self._show(ReasoningDelta, self._grow(index, "thinking", delta, "thinking"), replayed)
         elif kind == "input_json_delta":
-            self._read_input(index, as_arguments(delta.get("partial_json")))
+            self._blocks.add_input(index, as_arguments(delta.get("partial_json")))
         elif kind == "signature_delta":
             self.out.extra("signature", self._grow(index, "thinking", delta, "signature"))
         elif kind == "citations_delta":
-            self._read_citation(self._block(index, "text"), delta.get("citation"))
-        elif (block := self._open.get(index)) and block.kind not in _NEUTRAL:
-            self._charge(block, size_of(delta))
-            _merge(block.fields, delta)
+            self._blocks.note(self._blocks.find(index, "text"), "citation", delta.get("citation"))
+        elif (block := self._blocks.open.get(index)) and block.opaque:
+            self._blocks.merge(block, delta)
         elif kind:
             self.out.extra(as_text(kind), delta)
 
@@ -203,87 +187,19 @@ class Anthropic(Dialect):
         else:
             self.out.text(kind, text)
 
-    def _block(self, index: int | None, kind: str) -> Block:
-        """The open block, or one of this kind if its start never came."""
-        return self._open.get(index) or self._start_block(index, {"type": kind})
-
     def _grow(self, index: int | None, kind: str, delta: JsonObject, field: str) -> str:
-        text = as_text(delta.get(field))
-        self._keep_text(self._block(index, kind), field, text)
-        return text
-
-    def _keep_text(self, block: Block, field: str, text: str) -> None:
-        if block.kind not in _NEUTRAL:
-            self._charge(block, size_of(text))
-        if block.keeps_text:
-            extend_text(block.fields, field, text)
-
-    def _read_input(self, index: int | None, text: str) -> None:
-        if not text:
-            return
-        block = self._open.get(index) or self._stopped.get(index)
-        if block and block.call:
-            block.has_input = True
-            self.out.calls().add_arguments(block.call, text)
-        elif block and index in self._open and block.kind not in _NEUTRAL:
-            self._keep_text(block, "partial_json", text)
-        elif index in self._stopped:  # a server's own tool, which has been handed over
-            self.out.extra("input_json_delta", {"index": index, "partial_json": text})
-        elif call := self.out.calls().only_open():
-            self.out.calls().add_arguments(call, text)
-        else:
-            self._start_block(index, {"type": "tool_use"})
-            self._read_input(index, text)
-
-    def _read_citation(self, block: Block, citation: Any) -> None:
-        self.out.extra("citation", citation)
-        if self.keep_output and citation:
-            block.citations.append(citation)
+        return self._blocks.grow(self._blocks.find(index, kind), field, delta.get(field))
 
     def _stop_block(self, index: int | None, incomplete: bool = False) -> None:
-        block = self._open.pop(index, None)
-        if block is None:
-            return
-        fields = block.fields = joined(block.fields)
-        block.incomplete = incomplete
-        if call := block.call:
-            calls = self.out.calls()
-            if not block.has_input and fields.get("input"):
-                calls.add_arguments(call, as_arguments(fields["input"]))
-            (calls.withdraw if incomplete else calls.end)(call)
-        elif block.kind not in _NEUTRAL:
-            if (parsed := load_object(as_text(fields.get("partial_json")))) is not None:
-                fields["input"] = settled(parsed)
-                del fields["partial_json"]
-            self.out.extra(block.kind, fields)
-        if incomplete:
-            self.out.extra("incomplete_block", {"type": block.kind, "id": fields.get("id")})
-        self._charge(block, -block.cost)
-        if block.kind.endswith("tool_use"):
-            self.out.budget.spend(0 if call else RECORD)
-            self._stopped[index] = Block("tool_use", {}, False, call)
-
-    def _charge(self, block: Block, size: int) -> None:
-        block.cost += size
-        self.out.budget.spend(size)
+        block = self._blocks.stop(index, incomplete)
+        if block and incomplete:
+            self.out.extra("incomplete_block", {"type": block.kind, "id": block.fields.get("id")})
 
     def flush(self) -> None:
-        for index in list(self._open):
-            self._stop_block(index)
+        self._blocks.flush()
 
     def turn(self) -> list[JsonObject]:
-        return [message_of(self._kept)]
-
-
-def _merge(fields: JsonObject, delta: JsonObject) -> None:
-    """Apply a delta of a kind without a neutral event, such as a compaction's."""
-    for key, value in delta.items():
-        if key == "type":
-            continue
-        if isinstance(value, str):
-            extend_text(fields, key, value)
-        elif value is not None:
-            fields[key] = value
+        return [message_of(self._blocks.for_turn())]
 
 
 def _count_tokens(usage: JsonObject) -> Counts:

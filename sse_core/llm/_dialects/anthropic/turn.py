@@ -1,42 +1,17 @@
 """Rebuilding the assistant message from its blocks."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 from ..._json import JsonObject, as_objects, as_text
-from ..._sequence.call import Call
-
-
-@dataclass(slots=True, eq=False)
-class Block:
-    kind: str
-    fields: JsonObject
-    keeps_text: bool
-    call: Call | None = None
-    has_input: bool = False  # some came in deltas, in place of the "input" it started with
-    incomplete: bool = False
-    citations: list[Any] = field(default_factory=list)
-    cost: int = 0  # to the budget, while it is open
+from ..blocks import Block
 
 
 def message_of(blocks: list[Block]) -> JsonObject:
-    last_fallback = max(
-        (n for n, block in enumerate(blocks) if block.kind == "fallback"), default=0
-    )
+    fallbacks = [number for number, block in enumerate(blocks) if block.kind == "fallback"]
+    declined = fallbacks[-1] if fallbacks else 0
     answered = {as_text(block.fields.get("tool_use_id")) for block in blocks}
-    content = [
-        _content_of(block)
-        for number, block in enumerate(blocks)
-        if _goes_back(block) and not (number < last_fallback and _is_void(block, answered))
-    ]
+    blocks[:declined] = [block for block in blocks[:declined] if not _is_void(block, answered)]
+    # The API refuses an empty text block.
+    content = [_content_of(b) for b in blocks if b.kind != "text" or b.fields.get("text")]
     return {"role": "assistant", "content": content}
-
-
-def _goes_back(block: Block) -> bool:
-    """The API refuses an empty text block."""
-    if block.call:
-        return block.call.listed
-    return not block.incomplete and (block.kind != "text" or bool(block.fields.get("text")))
 
 
 def _is_void(block: Block, answered: set[str]) -> bool:
@@ -47,9 +22,5 @@ def _is_void(block: Block, answered: set[str]) -> bool:
 
 
 def _content_of(block: Block) -> JsonObject:
-    fields = {key: value for key, value in block.fields.items() if key != "partial_json"}
-    if block.call:
-        fields["input"] = block.call.object_for_turn()
-    if block.citations:
-        fields["citations"] = [*as_objects(fields.get("citations")), *block.citations]
-    return fields
+    citations = [*as_objects(block.fields.get("citations")), *block.notes]
+    return block.fields | {"citations": citations} if block.notes else block.fields

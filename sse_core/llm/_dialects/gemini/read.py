@@ -1,6 +1,5 @@
 """Reading Gemini's chunks."""
 
-import re
 from typing import Any
 
 import msgspec
@@ -13,7 +12,9 @@ from ..._json import (
     conform,
     dump,
     extend_text,
+    has_content,
 )
+from ..._provider_errors import provider_error
 from ..._sequence.call import Call
 from ..._sequence.finish import neutral_reason
 from ..._sequence.sequence import Sequence
@@ -28,6 +29,13 @@ _CANDIDATE_EXTRAS = (
     "logprobsResult",
     "continuationToken",
 )
+# The protobuf transport sends numbers. Past 5, Google's and Vertex's differ, so those have no one
+# word; 9 and 10 are a filter in one and a malformed call in the other.
+_WORDS = {1: "STOP", 2: "MAX_TOKENS", 3: "SAFETY", 4: "RECITATION", 5: "OTHER"}
+_MEANINGS = {
+    **dict.fromkeys(("6", "7", "8", "11", "14", "17"), "content_filter"),
+    **dict.fromkeys(("9", "10", "12", "13", "16"), "error"),
+}
 
 
 class Content(msgspec.Struct, gc=False):
@@ -37,7 +45,7 @@ class Content(msgspec.Struct, gc=False):
 class Candidate(msgspec.Struct, gc=False):
     index: int | None = None
     content: Content | None = None
-    finishReason: str | None = None
+    finishReason: str | int | None = None
     safetyRatings: Any = None
     groundingMetadata: Any = None
     citationMetadata: Any = None
@@ -48,7 +56,7 @@ class Candidate(msgspec.Struct, gc=False):
 
 
 class Feedback(msgspec.Struct, gc=False):
-    blockReason: str | None = None
+    blockReason: str | int | None = None
     blockReasonMessage: str | None = None
 
 
@@ -60,33 +68,31 @@ class Chunk(Payload, gc=False):
     modelVersion: str | None = None
 
 
+class Envelope(Chunk, gc=False):
+    response: Chunk | None = None  # where Code Assist's servers put the chunk
+
+
 class Gemini(Dialect):
-    payload_type = Chunk
+    payload_type = Envelope
 
     def __init__(self, out: Sequence) -> None:
         super().__init__(out)
         self._parts: list[tuple[JsonObject, Call | None]] = []
         self._open: dict[int, OpenCall] = {}
 
-    @staticmethod
-    def recognises(payload: JsonObject, kind: str) -> bool:
-        return any(key in payload for key in ("candidates", "promptFeedback", "usageMetadata"))
-
-    @staticmethod
-    def advice(start: str) -> str | None:
-        is_array = re.match(r'\[\s*\{\s*"(candidates|promptFeedback|usageMetadata)"', start)
-        return "Gemini sends a JSON array unless the URL has ?alt=sse" if is_array else None
-
-    def read(self, chunk: Chunk, event: str | None) -> Outcome | Error:
+    def read(self, envelope: Envelope, event: str | None) -> Outcome | Error:
+        chunk = envelope.response or envelope
         self.out.identify(chunk.responseId, chunk.modelVersion)
         for candidate in chunk.candidates or ():
             self._read_candidate(candidate)
         if chunk.usageMetadata:
             self._read_usage(chunk.usageMetadata)
         feedback = chunk.promptFeedback
-        if feedback and (reason := feedback.blockReason) and not reason.endswith("UNSPECIFIED"):
+        if feedback and (reason := feedback.blockReason) and "UNSPECIFIED" not in str(reason):
             detail = f": {feedback.blockReasonMessage}" if feedback.blockReasonMessage else ""
             return Error("provider", f"the prompt was blocked ({reason}){detail}", reason)
+        if chunk is not envelope and has_content(chunk.error):
+            return provider_error(chunk.error)
         return Outcome.READ if chunk.candidates else Outcome.UNKNOWN
 
     def _read_candidate(self, candidate: Candidate) -> None:
@@ -99,7 +105,8 @@ class Gemini(Dialect):
         for kind in _CANDIDATE_EXTRAS:
             if data := getattr(candidate, kind):
                 self.out.extra(kind, data, choice)
-        reason = candidate.finishReason
+        number = candidate.finishReason or ""
+        reason = _WORDS.get(number, str(number)) if isinstance(number, int) else number
         if reason and reason != "FINISH_REASON_UNSPECIFIED":
             if reason != "STOP":  # there it only restates the reason
                 self.out.extra("finishMessage", candidate.finishMessage, choice)
@@ -107,7 +114,8 @@ class Gemini(Dialect):
                 self.out.extra("safetyRatings", candidate.safetyRatings, choice)
             if choice in self._open:
                 self._end_call(choice, cut=reason != "STOP")
-            self.out.finish_choice(reason, choice, as_text(candidate.finishMessage))
+            detail = as_text(candidate.finishMessage)
+            self.out.finish_choice(reason, choice, detail, _MEANINGS.get(reason))
 
     def _read_part(self, part: JsonObject, choice: int) -> None:
         text = as_text(part.get("text"))

@@ -5,11 +5,10 @@ from typing import Literal
 import msgspec
 
 from ..._events import Error, Extra, StreamEvent
-from ..._json import REFUSED, JsonObject, as_text
+from ..._json import REFUSED, JsonObject
 from ..._provider_errors import status_error
 from ..._sequence.fragments import Fragment, Fragments
 from ..._sequence.sequence import Sequence
-from ..._sequence.usage import count
 from ..base import Dialect, Outcome
 from .content import Choice, Chunk, Content, count_tokens, error_in, usages_in
 from .turn import Turn
@@ -48,14 +47,6 @@ class OpenAiChat(Dialect):
         self._content = Content()
         self._turn = Turn() if self.keep_output else None
         self._fragments: dict[int, Fragments] = {}
-
-    @staticmethod
-    def recognises(payload: JsonObject, kind: str) -> bool:
-        return (
-            "choices" in payload
-            or as_text(payload.get("object")).startswith("chat.completion")
-            or count(payload, "usage.prompt_tokens", "usage.completion_tokens") is not None
-        )
 
     def read_token(self, data: str) -> bool:
         """Avoids looking in turn for each kind of content that a delta might have."""

@@ -95,9 +95,11 @@ class OpenAiResponses(Dialect):
         self._items = Items(out.budget)
         self._last: tuple[object, TextDelta, Part] | None = None  # where the last delta went
 
-    @staticmethod
-    def recognises(payload: JsonObject, kind: str) -> bool:
-        return kind.startswith("response.")
+    def as_stream(self, payload: JsonObject) -> list[JsonObject]:
+        if payload.get("object") != "response" or "type" in payload:
+            return [payload]
+        step = "created" if payload.get("status") in ("queued", "in_progress") else "completed"
+        return [{"type": f"response.{step}", "response": payload}]
 
     def read_token(self, data: str) -> bool:
         """Avoids searching again for the item and the part that the last delta went to."""

@@ -1,0 +1,117 @@
+"""Cohere's chat, version 2. Content blocks and calls are numbered apart."""
+
+from typing import Any
+
+import msgspec
+
+from .._events import ContentDelta, Error, ReasoningDelta
+from .._json import JsonObject, as_arguments, as_object, as_objects, extend_text, has_content
+from .._provider_errors import provider_error
+from .._sequence.sequence import Sequence
+from .._sequence.usage import Counts, count
+from .base import Dialect, Outcome, Payload
+from .blocks import Block, Blocks
+from .openai_chat.turn import wire_call
+
+
+class Message(msgspec.Struct, gc=False):
+    content: Any = None
+    tool_plan: str | None = None
+    tool_calls: Any = None
+    citations: Any = None
+
+
+class Delta(msgspec.Struct, gc=False):
+    message: Message | None = None
+    finish_reason: str | None = None
+    usage: JsonObject | None = None
+    error: Any = None
+
+
+class Event(Payload, gc=False):
+    type: str | None = None
+    id: str | None = None
+    index: int | None = None
+    delta: Delta | None = None
+    logprobs: Any = None
+
+
+class Cohere(Dialect):
+    payload_type = Event
+
+    def __init__(self, out: Sequence) -> None:
+        super().__init__(out)
+        self._blocks = Blocks(out)
+        self._message: JsonObject = {"role": "assistant"}
+
+    def read(self, payload: Event, event: str | None) -> Outcome | Error:
+        delta = payload.delta or Delta()
+        message, index = delta.message or Message(), payload.index
+        match payload.type or event:
+            case "content-delta" | "content-start":
+                self._read_content(("content", index), as_object(message.content))
+                self.out.extra("logprobs", payload.logprobs)
+            case "content-end":
+                self._blocks.stop(("content", index))
+            case "tool-plan-delta":
+                self.out.text(ReasoningDelta, message.tool_plan)
+                if self.keep_output and message.tool_plan:
+                    extend_text(self._message, "tool_plan", message.tool_plan)
+            case "tool-call-start" | "tool-call-delta":
+                for call in as_objects(message.tool_calls):
+                    self._read_call(index, call, (payload.type or event) == "tool-call-start")
+            case "tool-call-end":
+                self._blocks.stop(index)
+            case "citation-start":
+                self._read_citations(as_objects(message.citations))
+            case "message-start":
+                return self.out.begin(payload.id, None) or Outcome.READ
+            case "message-end":
+                return self._read_ending(delta)
+            case _:
+                return Outcome.UNKNOWN
+        return Outcome.READ
+
+    def _read_content(self, index: tuple[str, int | None], content: JsonObject) -> None:
+        for kind, event in (("thinking", ReasoningDelta), ("text", ContentDelta)):
+            if text := content.get(kind):
+                self.out.text(event, self._blocks.grow(self._blocks.find(index, kind), kind, text))
+        if content.get("type") not in (None, "text", "thinking"):
+            self.out.extra("content", content)
+
+    def _read_call(self, index: int | None, call: JsonObject, starts: bool) -> None:
+        function = as_object(call.get("function"))
+        if starts:
+            block = Block("tool_call", {})
+            self._blocks.start_call(index, block, call.get("id"), function.get("name"))
+        self._blocks.add_input(index, as_arguments(function.get("arguments")))
+
+    def _read_citations(self, citations: list[JsonObject]) -> None:
+        for citation in citations:
+            self.out.extra("citation", citation)
+            if self.keep_output:
+                self._message.setdefault("citations", []).append(citation)
+
+    def _read_ending(self, delta: Delta) -> Outcome | Error:
+        self.out.usage.add(delta.usage, _count_tokens)
+        self.out.finish_choice(delta.finish_reason)
+        if has_content(delta.error):
+            return Error("provider", provider_error(delta.error).message, delta.finish_reason)
+        return Outcome.END
+
+    def flush(self) -> None:
+        self._blocks.flush()
+
+    def turn(self) -> list[JsonObject]:
+        blocks = self._blocks.for_turn()
+        lists = {
+            "content": [block.fields for block in blocks if not block.call],
+            "tool_calls": [wire_call(block.call) for block in blocks if block.call],
+        }
+        return [self._message | {name: items for name, items in lists.items() if items}]
+
+
+def _count_tokens(usage: JsonObject) -> Counts:
+    """Not `billed_units`, which leave out the tokens of Cohere's own template."""
+    inputs, outputs = count(usage, "tokens.input_tokens"), count(usage, "tokens.output_tokens")
+    return inputs, outputs, count(usage, "cached_tokens"), count(usage, "tokens.reasoning_tokens")
