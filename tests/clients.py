@@ -57,6 +57,9 @@ class AsAsync:
     def items(self):
         return AsAsync(self._stream.items())
 
+    def iter_bytes(self):
+        return AsAsync(self._stream.iter_bytes())
+
     async def collect(self):
         return self._stream.collect()
 

@@ -7,8 +7,11 @@ import json
 import os
 from pathlib import Path
 
+import anthropic
+import openai
 import pytest
 import requests
+from test_examples import running
 from tool_loop import WEATHER
 
 from sse_core.transports.requests import sse_event_stream
@@ -91,3 +94,36 @@ def test_a_tool_call_goes_out_and_its_turn_is_accepted(endpoint):
     results = [tool_result(endpoint, call) for call in reply.tool_calls]
     answer = streamed(endpoint, messages + reply.to_messages() + results, tools=fields["tools"])
     assert answer.text or answer.tool_calls
+
+
+def ask_openai(url, **request):
+    with (
+        openai.OpenAI(base_url=f"{url}v1", api_key="none") as client,
+        client.chat.completions.stream(**request) as stream,
+    ):
+        whole = stream.until_done().current_completion_snapshot
+    return whole.choices[0].message.content, whole.usage.prompt_tokens
+
+
+def ask_anthropic(url, **request):
+    with (
+        anthropic.Anthropic(base_url=url, api_key="none") as client,
+        client.messages.stream(**request) as stream,
+    ):
+        usage = stream.get_final_message().usage
+        return stream.get_final_text(), usage.input_tokens + (usage.cache_read_input_tokens or 0)
+
+
+@pytest.mark.parametrize("ask", [ask_openai, ask_anthropic])
+def test_a_conversation_through_the_gateway(ask):
+    messages, inputs = [], [0]
+    with running("gateway", "--port", "0", "--base-url", URL) as lines:
+        url = next(lines)
+        for question in ("Name a colour.", "Name another."):
+            messages.append({"role": "user", "content": question})
+            text, counted = ask(
+                url, model=os.environ["LIVE_MODEL"], messages=messages, max_tokens=30
+            )
+            assert text and counted > inputs[-1]
+            messages.append({"role": "assistant", "content": text})
+            inputs.append(counted)

@@ -73,7 +73,7 @@ def test_failures_go_to_stderr(tmp_path):
         assert found == status and cause in complaint and "Traceback" not in complaint
 
 
-@pytest.mark.parametrize("mode", [[], ["--json"], ["--messages"]])
+@pytest.mark.parametrize("mode", [[], ["--json"], ["--messages"], ["--to", "anthropic"]])
 def test_no_control_sequence_gets_through(mode):
     evil = "\x1b]0;x\x07\x9b2J\x08\x7f\u202e\u2066"
     payloads = [
@@ -110,3 +110,11 @@ def test_it_reads_every_framing(framing):
     status, shown, complaint = run(HEADERS + FRAMINGS[framing](payloads), "--json")
     assert (status, complaint) == (0, "")
     assert [event_from_json(line) for line in shown.splitlines()] == decode(frames(*payloads))
+
+
+def test_it_converts():
+    status, converted, complaint = run(BODY, "--to", "anthropic")
+    assert (status, complaint) == (0, "") and converted.startswith("event: message_start\n")
+    assert run(converted.encode()) == run(run(BODY, "--json")[1].encode()) == run(BODY)
+    status, converted, _ = run(BODY[:200], "--to", "gemini")
+    assert status == 1 and '{"error":' in converted

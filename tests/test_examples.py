@@ -26,10 +26,12 @@ def run(example, *arguments, typed="", cwd=None, **environment):
 
 
 @contextmanager
-def running(example, *arguments):
+def running(example, *arguments, stderr=None):
     """Start an example, and give the lines that it prints."""
     command = [sys.executable, "-X", "utf8", ROOT / "examples" / f"{example}.py", *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=stderr, encoding="utf-8"
+    ) as process:
         try:
             yield (line.strip() for line in process.stdout)
         finally:

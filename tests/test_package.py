@@ -25,7 +25,7 @@ EXPORTS = {
         UnknownLine encode_comment encode_message""",
     "sse_core.llm": """ContentDelta Done Error Extra LlmDecoder ReasoningDelta RefusalDelta Reply
         StreamEvent StreamStart ToolCall ToolCallDelta ToolCallStart Usage event_from_json
-        PartialJson StreamItem ToolCallEnd
+        LlmEncoder PartialJson StreamItem ToolCallEnd
         event_to_json parse_chat_chunk sse_event_stream_from_buffer""",
     "sse_core.transports": f"""AsyncByteSource AsyncLlmEventStream AsyncSseMessageStream ByteSource
         AsyncSubscription LlmEventStream SseMessageStream Subscription {STREAMS}""",

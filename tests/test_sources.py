@@ -211,3 +211,8 @@ async def test_the_wrong_source_names_the_right_module(client, server):
                     function(source)
     with pytest.raises(TypeError, match="must be bytes"):
         list(transports.sse_messages(["data: a\n\n"]))
+
+
+def test_parsed_payloads_have_no_bytes_to_pass():
+    with pytest.raises(TypeError, match="parsed payloads"):
+        list(transports.sse_event_stream([chunk(content="Hi")]).iter_bytes())

@@ -215,3 +215,47 @@ async def test_usage_that_arrived_can_be_billed(client, server, way):
                 await stream.collect()
             assert Error.from_exception(caught.value).usage.input_tokens == 7
     assert pickle.loads(pickle.dumps(stream.reply)).usage.input_tokens == 7
+
+
+@pytest.mark.parametrize(
+    ("body", "error"),
+    [
+        (b": hello\n" + FIRST + REST + b"after the marker", None),
+        (FIRST, "truncated"),
+        (PAGE, "malformed"),
+        (FIRST + b"data: " + b"x" * 2000 + b"\n\n" + REST, "malformed"),
+    ],
+    ids=["whole", "cut", "foreign", "too large"],
+)
+async def test_the_body_passes_untouched_while_the_reply_fills(client, server, body, error):
+    url = server.responding(body, framing="chunked" if client is URLLIB else "gzip")
+    async with await client.events(url, max_message_size=1000) as stream:
+        assert b"".join(await drain(stream.iter_bytes())) == body
+    assert (stream.reply.error and stream.reply.error.kind) == error
+    assert stream.reply.text.startswith("café ") or body == PAGE
+
+
+async def test_passing_bytes_keeps_the_streams_failures(client, server):
+    with pytest.raises(HttpStatusError):
+        await drain((await client.events(server.responding(b"no", 500))).iter_bytes())
+
+    @server
+    def url(exchange):
+        exchange.start()
+        exchange.send(FIRST)
+        exchange.ping(seconds=0.8)
+
+    with pytest.raises(TransportError, match="connection failed") as caught:  # and not a timeout
+        await drain((await client.events(url, idle_timeout=0.5)).iter_bytes())
+    assert caught.value.reply.text == "café "
+
+
+async def test_a_stream_is_read_in_one_way(client, server):
+    async with await client.events(server.stalling(FIRST)) as stream:
+        await stream.anext()
+        with pytest.raises(ValueError, match="not both"):
+            stream.iter_bytes()
+    async with await client.events(server.stalling(FIRST)) as stream:
+        assert await anext(stream.iter_bytes()) == FIRST
+        with pytest.raises(ValueError, match="not both"):
+            await stream.anext()

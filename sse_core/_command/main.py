@@ -5,9 +5,11 @@ import io
 import logging
 import os
 import sys
+from typing import get_args
 
 from .. import SseError
 from ..llm._dialects import RECOGNISERS
+from ..llm._encoder import WrittenDialect
 from .capture import Capture
 from .feed import show_messages
 from .reply import show_reply
@@ -25,7 +27,7 @@ def main() -> int:
             if args.messages:
                 problem = show_messages(Capture(file), args.json)
             else:
-                problem = show_reply(Capture(file), args.dialect, args.json)
+                problem = show_reply(Capture(file), args.dialect, args.json, args.to)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -46,7 +48,11 @@ def _arguments() -> argparse.Namespace:
     add("--json", action="store_true", help="print one JSON object per line")
     add("--messages", action="store_true", help="print the SSE messages, not an LLM reply")
     add("--dialect", choices=["auto", *RECOGNISERS], default="auto", help="force a wire format")
-    return parser.parse_args()
+    add("--to", choices=get_args(WrittenDialect), help="convert the reply to this wire format")
+    args = parser.parse_args()
+    if args.to and (args.json or args.messages):
+        parser.error("--to goes with neither --json nor --messages")
+    return args
 
 
 def _complain(problem: str, status: int) -> int:

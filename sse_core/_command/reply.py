@@ -5,22 +5,35 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from .._text import escape_controls, excerpt
-from ..llm import Done, Error, LlmDecoder, Reply, StreamEvent, StreamStart, event_to_json
+from ..llm import (
+    Done,
+    Error,
+    LlmDecoder,
+    LlmEncoder,
+    Reply,
+    StreamItem,
+    StreamStart,
+    ToolCallEnd,
+    event_to_json,
+)
 from .capture import Capture
 from .display import Display
 from .terminal import warn, write
 
 
-def show_reply(capture: Capture, dialect: str, as_json: bool) -> str | None:
+def show_reply(capture: Capture, dialect: str, as_json: bool, to: str | None) -> str | None:
     """Return the problem, if the reply failed."""
     display = Display(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
-    reply = Reply()
+    encoder, reply = LlmEncoder(to) if to else None, Reply()
     try:
-        for event in _decode(capture, LlmDecoder(dialect)):
-            reply.add(event)
-            write(
-                escape_controls(event_to_json(event)) + "\n" if as_json else display.render(event)
-            )
+        for item in _decode(capture, LlmDecoder(dialect)):
+            reply.add(item)
+            if encoder:
+                write(escape_controls(encoder.encode(item).decode()))
+            elif not isinstance(item, ToolCallEnd):
+                write(
+                    escape_controls(event_to_json(item)) + "\n" if as_json else display.render(item)
+                )
     finally:
         write(display.end_line())
     _warn_of_losses(reply)
@@ -31,14 +44,14 @@ def show_reply(capture: Capture, dialect: str, as_json: bool) -> str | None:
     return _describe(reply.error) if reply.error else None
 
 
-def _decode(chunks: Iterable[bytes], decoder: LlmDecoder) -> Iterator[StreamEvent]:
+def _decode(chunks: Iterable[bytes], decoder: LlmDecoder) -> Iterator[StreamItem]:
     for chunk in chunks:
         decoder.feed(chunk)
-        yield from decoder
+        yield from decoder.items()
         if decoder.finished:
             return
     decoder.close()
-    yield from decoder
+    yield from decoder.items()
 
 
 def _warn_of_losses(reply: Reply) -> None:

@@ -2,6 +2,7 @@
 
 from ._chat_chunk import parse_chat_chunk
 from ._decoder import LlmDecoder, sse_event_stream_from_buffer
+from ._encoder import LlmEncoder
 from ._events import (
     ContentDelta,
     Done,
@@ -29,6 +30,7 @@ __all__ = [
     "Error",
     "Extra",
     "LlmDecoder",
+    "LlmEncoder",
     "PartialJson",
     "ReasoningDelta",
     "RefusalDelta",

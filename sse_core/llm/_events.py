@@ -3,7 +3,7 @@
 Users store that form, so a tag or a field is never renamed, and a new field needs a default.
 """
 
-from typing import Any, TypeAlias, final
+from typing import Any, TypeAlias, final, get_args
 
 import msgspec
 
@@ -149,6 +149,8 @@ StreamItem: TypeAlias = StreamEvent | ToolCallEnd
 """What `items()` gives. Unlike `StreamEvent` it is open: later releases may add to it."""
 
 TextDelta: TypeAlias = type[ContentDelta] | type[ReasoningDelta] | type[RefusalDelta]
+
+EVENT_TAGS = frozenset(event.__struct_config__.tag for event in get_args(StreamEvent))
 
 _decoder: msgspec.json.Decoder[StreamEvent] = msgspec.json.Decoder(StreamEvent)
 # Written only where they say something, so that other lines stay as the first release wrote them.

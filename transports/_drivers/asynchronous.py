@@ -5,6 +5,7 @@ These are iterator classes, not async generators, which a runtime must finalise 
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, Generic
 
 from sse_core import SseMessage
@@ -44,8 +45,10 @@ class AsyncStream(Generic[T]):
             item = await self._next_item()
         return item
 
-    async def _next_item(self) -> Any:
+    async def _next_item(self, as_bytes: bool = False) -> Any:
         reader = self._reader
+        if reader.gives_bytes is not as_bytes:
+            reader.choose_way(as_bytes)
         try:
             # Or items that are already buffered, here or in the client, would outlive cancel().
             await self._runtime.raise_if_cancelled()
@@ -171,6 +174,16 @@ class AsyncLlmEventStream(AsyncStream[StreamEvent]):
     def items(self) -> AsyncIterator[StreamItem]:
         """Iterate over the events together with each call's `ToolCallEnd`."""
         return _View(self._next_item, self.aclose)
+
+    def iter_bytes(self) -> AsyncIterator[bytes]:
+        """Iterate over the body itself, decompressed and to its end, while `reply` fills.
+
+        Bytes that cannot be decoded still pass, and `reply.error` says so. Raises `TypeError` for
+        a source of parsed payloads, and `ValueError` after another way of reading.
+        """
+        if not self._reader.gives_bytes:
+            self._reader.choose_way(as_bytes=True)
+        return _View(partial(self._next_item, as_bytes=True), self.aclose)
 
     async def _next_text(self) -> str:
         try:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from time import monotonic
 from typing import Any, Generic
 
@@ -41,9 +42,11 @@ class Stream(Generic[T]):
             item = self._next_item()
         return item
 
-    def _next_item(self) -> Any:
+    def _next_item(self, as_bytes: bool = False) -> Any:
         reader = self._reader
         if not reader.ready:
+            if reader.gives_bytes is not as_bytes:
+                reader.choose_way(as_bytes)
             self._fill()
             if not reader.ready:
                 self._release()
@@ -162,6 +165,16 @@ class LlmEventStream(Stream[StreamEvent]):
     def items(self) -> Iterator[StreamItem]:
         """Iterate over the events together with each call's `ToolCallEnd`."""
         return _View(self._next_item, self.close)
+
+    def iter_bytes(self) -> Iterator[bytes]:
+        """Iterate over the body itself, decompressed and to its end, while `reply` fills.
+
+        Bytes that cannot be decoded still pass, and `reply.error` says so. Raises `TypeError` for
+        a source of parsed payloads, and `ValueError` after another way of reading.
+        """
+        if not self._reader.gives_bytes:
+            self._reader.choose_way(as_bytes=True)
+        return _View(partial(self._next_item, as_bytes=True), self.close)
 
     def _next_text(self) -> str:
         try:

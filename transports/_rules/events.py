@@ -1,9 +1,12 @@
 """The rules of reading an LLM reply."""
 
+from collections import deque
+
 from sse_core import EmptyReplyError, ReplyError, SseError, TransportError
+from sse_core._chunks import as_bytes
 from sse_core._text import excerpt
 from sse_core._typing import Unpack
-from sse_core.llm import ContentDelta, Reply, StreamItem, Usage
+from sse_core.llm import ContentDelta, Error, Reply, StreamItem, Usage
 from sse_core.llm._decoder import DecoderOptions
 from sse_core.llm._framing.objects import is_payload
 from sse_core.llm._pipeline import Pipeline
@@ -28,7 +31,7 @@ class _LiveReply(Reply):
         self._usage = usage
 
 
-class EventReader(Reader[StreamItem]):
+class EventReader(Reader[StreamItem | bytes]):
     def __init__(
         self,
         source: object,
@@ -37,14 +40,18 @@ class EventReader(Reader[StreamItem]):
         **options: Unpack[DecoderOptions],
     ) -> None:
         super().__init__(source, idle_timeout)
-        self._pipeline = Pipeline(self.ready, **options)
+        self._items: deque[StreamItem] = deque()
+        self.ready = self._items  # type: ignore[assignment]
+        self._pipeline = Pipeline(self._items, **options)
         self.reply: Reply = _LiveReply(self._pipeline.usage)
 
     def feed(self, chunk: bytes) -> None:
         if self.state != "reading":
             return
         try:
-            if type(chunk) is not bytes and is_payload(chunk):
+            if self.gives_bytes:
+                self._pass(chunk)
+            elif type(chunk) is not bytes and is_payload(chunk):
                 self._pipeline.feed_payload(chunk, None)
                 self._note_ending()
             elif not self._pipeline.feed(chunk):
@@ -56,20 +63,49 @@ class EventReader(Reader[StreamItem]):
             self._pipeline.stop()
             super().fail(exc)
 
+    def choose_way(self, as_bytes: bool) -> None:
+        super().choose_way(as_bytes)
+        if as_bytes:
+            self.ready = deque()
+
+    def _pass(self, chunk: bytes) -> None:
+        """Queue the chunk itself, whatever becomes of the reply."""
+        if is_payload(chunk):
+            raise TypeError("iter_bytes() needs a source of bytes, not of parsed payloads")
+        if data := as_bytes(chunk):
+            self.ready.append(data)
+            self._pipeline.feed(data)
+        else:
+            self.state = "ended"
+            self._pipeline.close()
+        self._fold()
+
+    def _fold(self) -> None:
+        while self._items:
+            self.reply.add(self._items.popleft())
+        if self._pipeline.overflow and not self.reply.error:
+            self.reply.add(Error("malformed", str(self._pipeline.overflow)))
+
     def _note_ending(self, drain: bool = False) -> None:
         if self._pipeline.overflow:
             super().fail(self._pipeline.overflow)
         elif self._pipeline.finished:
             self.state = "drain" if drain else "ended"
 
-    def hand_over(self, event: StreamItem) -> StreamItem:
-        self.reply.add(event)
-        return event
+    def hand_over(self, item: StreamItem | bytes) -> StreamItem | bytes:
+        if not isinstance(item, bytes):
+            self.reply.add(item)
+        return item
 
     def fail(self, failure: Exception) -> None:
         if self.state == "reading":
             self._pipeline.interrupt()
-            self._note_ending()
+            if not self.gives_bytes:
+                self._note_ending()
+            else:
+                self._fold()
+                if self._pipeline.finished and not self.reply.error:
+                    self.state = "ended"  # the whole reply has passed
         super().fail(failure)
 
     def abandon(self, kind: type[BaseException] | None = None) -> None:

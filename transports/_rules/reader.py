@@ -34,6 +34,7 @@ class Reader(ABC, Generic[T]):
         self.idle_timeout = idle_timeout
         self.ready: deque[T] = deque()
         self.failure: Exception | None = None
+        self.gives_bytes: bool | None = None  # rather than items; None until the first read
         head = self.body.head
         self.state: State = "reading" if not head or 200 <= head.status < 300 else "error body"
 
@@ -42,6 +43,13 @@ class Reader(ABC, Generic[T]):
         """The head alone has decided the failure."""
         refusals = (HttpStatusError, NotEventStreamError)
         return self.state == "error body" or isinstance(self.failure, refusals)
+
+    def choose_way(self, as_bytes: bool) -> None:
+        """The consumer wants to read in another way than so far."""
+        if self.gives_bytes is None:
+            self.gives_bytes = as_bytes
+        elif as_bytes or self.state == "reading":
+            raise ValueError("a stream is read either by iter_bytes() or as events, not both")
 
     @abstractmethod
     def feed(self, chunk: bytes) -> None:

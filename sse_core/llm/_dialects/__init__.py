@@ -6,7 +6,7 @@ This file tells the formats apart, so that a dialect need be imported only when 
 from collections.abc import Callable, Iterable
 from typing import Literal
 
-from .._events import StreamEvent
+from .._events import EVENT_TAGS, StreamEvent
 from .._json import JsonObject, as_text
 from .._sequence.usage import count
 from .base import Dialect
@@ -21,6 +21,7 @@ DialectName = Literal[
     "ollama",
     "cohere",
     "gemini-interactions",
+    "events",
 ]
 DialectFunction = Callable[[JsonObject, str | None], Iterable[StreamEvent]]
 
@@ -72,6 +73,12 @@ def _is_interactions(payload: JsonObject, kind: str) -> bool:
     return kind.startswith(("interaction.", "step.")) or payload.get("object") == "interaction"
 
 
+def _is_event(payload: JsonObject, kind: str) -> bool:
+    """Other formats use some of these tags too, but not with these fields."""
+    field = {"stream_start": "model", "done": "finish_reason", "error": "kind"}.get(kind, "choice")
+    return kind in EVENT_TAGS and field in payload
+
+
 # Whether a payload is of the format. `kind` is its "type", else the event's name.
 RECOGNISERS: dict[str, Callable[[JsonObject, str], bool]] = {
     "openai-chat": _is_chat,
@@ -82,6 +89,7 @@ RECOGNISERS: dict[str, Callable[[JsonObject, str], bool]] = {
     "ollama": _is_ollama,
     "cohere": _is_cohere,
     "gemini-interactions": _is_interactions,
+    "events": _is_event,
 }
 
 
@@ -120,4 +128,8 @@ def load_dialect(name: str) -> type[Dialect]:
             from .gemini_interactions import GeminiInteractions
 
             return GeminiInteractions
+        case "events":
+            from .events import Events
+
+            return Events
     raise KeyError(name)

@@ -24,6 +24,7 @@ class Outcome(Enum):
     ASIDE = auto()  # about one item, such as a built-in tool, whose `error` is not the reply's
     UNKNOWN = auto()  # nothing that the format knows
     END = auto()  # the terminal marker
+    DONE = auto()  # the end of a reply that is already known to be complete
 
 
 class Dialect(ABC):

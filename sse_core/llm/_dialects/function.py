@@ -53,7 +53,6 @@ class EventDialect(Dialect):
                 self._add_arguments(event)
             case Extra():
                 self.tell_extra(event)
-        self.out.open_choice(event.choice)
         return Outcome.ASIDE
 
     def tell_extra(self, extra: Extra) -> None:
@@ -81,7 +80,7 @@ class EventDialect(Dialect):
             self.out.finish_choice(other, choice)
         self.out.skipped_upstream = done.skipped_payloads
         self._output = done.output
-        return Outcome.END
+        return Outcome.DONE
 
     def output(self) -> list[JsonObject] | None:
         return self._output

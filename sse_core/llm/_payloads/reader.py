@@ -170,6 +170,8 @@ class PayloadReader:
             self.fail(outcome)
         elif outcome is Outcome.END:
             self.end()
+        elif outcome is Outcome.DONE:
+            self._finish()
         elif outcome is Outcome.UNKNOWN or event == "error":
             return False
         return outcome is not Outcome.READ or not payload.error

@@ -114,7 +114,7 @@ class ToolCalls:
             self._settle(call, encodable(whole))
         elif (data := _to_bytes(whole)).startswith(call.held):
             self.add_arguments(call, _to_text(data[len(call.held) :]))
-        else:
+        elif fingerprint(_to_text(call.held), call.custom) != fingerprint(whole, call.custom):
             self._take_held(call)
             self._hold(call, whole)
             if call.started:
@@ -138,6 +138,12 @@ class ToolCalls:
             self._correct(call, "withdrawn")
         if call.state == "open":
             self._finish(call, clean_end=False)
+
+    def doubt(self, call: Call, reason: str) -> None:
+        """Whoever read the call before us has found that it is not complete."""
+        self._correct(call, reason)
+        if call.state == "ended":
+            call.state = "overrun"
 
     def flush(self, clean_end: bool) -> None:
         """End every call. One that never got a name cannot be run, but it did arrive."""

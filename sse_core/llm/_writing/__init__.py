@@ -1,0 +1,1 @@
+"""Events to bytes: the rules that every format's writer shares."""

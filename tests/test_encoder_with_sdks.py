@@ -1,0 +1,125 @@
+"""Every recording, written in each format and read by that provider's own SDK."""
+
+import json
+
+import pytest
+from helpers import decode_items, recordings
+from test_encoder import PROVIDERS, START, encode
+
+from sse_core import SseParser
+from sse_core.llm import ContentDelta, Done, Error, Reply, ToolCallDelta
+
+sdks = pytest.importorskip("sdks", reason="needs the providers' SDKs", exc_type=ModuleNotFoundError)
+TypeAdapter = pytest.importorskip("pydantic").TypeAdapter
+pytestmark = pytest.mark.filterwarnings("ignore")
+FAILURES = (sdks.openai.OpenAIError, sdks.anthropic.APIError, sdks.genai.errors.APIError)
+TYPES = {
+    "openai-chat": TypeAdapter(sdks.openai.types.chat.ChatCompletionChunk),
+    "anthropic": TypeAdapter(sdks.anthropic.types.RawMessageStreamEvent),
+    "openai-responses": TypeAdapter(sdks.openai.types.responses.ResponseStreamEvent),
+    "gemini": TypeAdapter(sdks.genai.types.GenerateContentResponse),
+}
+
+
+def chat(body):
+    client = sdks.openai_client([body])
+    with client.chat.completions.stream(model="m", messages=sdks.MESSAGES) as stream:
+        whole = stream.until_done().current_completion_snapshot
+    message, usage = whole.choices[0].message, whole.usage
+    calls = [(call.function.name, call.function.arguments) for call in message.tool_calls or ()]
+    counts = usage and (usage.prompt_tokens, usage.completion_tokens)
+    text = (message.content or "") + (message.refusal or "")
+    return text, getattr(message, "reasoning_content", ""), calls, counts
+
+
+def anthropic(body):
+    messages = sdks.anthropic_client([body]).messages
+    with messages.stream(model="m", messages=sdks.MESSAGES, max_tokens=1) as stream:
+        message = stream.get_final_message()
+    text, thinking = (
+        "".join(getattr(b, f, "") for b in message.content) for f in ("text", "thinking")
+    )
+    calls = [(b.name, json.dumps(b.input)) for b in message.content if b.type == "tool_use"]
+    usage = message.usage
+    cached = (usage.cache_read_input_tokens or 0) + (usage.cache_creation_input_tokens or 0)
+    return text, thinking, calls, (usage.input_tokens + cached, usage.output_tokens)
+
+
+def responses(body):
+    with sdks.openai_client([body]).responses.stream(model="m", input="Hi") as stream:
+        response = list(stream)[-1].response
+    if response.status == "failed":
+        raise sdks.openai.OpenAIError(response.error.message)
+    parts = [part for item in response.output if item.type == "message" for part in item.content]
+    text = "".join(part.text if part.type == "output_text" else part.refusal for part in parts)
+    reasoning = "".join(
+        item.summary[0].text for item in response.output if item.type == "reasoning"
+    )
+    calls = [
+        (item.name, item.arguments) for item in response.output if item.type == "function_call"
+    ]
+    usage = response.usage
+    return text, reasoning, calls, usage and (usage.input_tokens, usage.output_tokens)
+
+
+def gemini(body):
+    client = sdks.gemini_client([body])
+    chunks = list(client.models.generate_content_stream(model="m", contents="Hi"))
+    parts, usage = [part for chunk in chunks for part in chunk.parts], chunks[-1].usage_metadata
+    text, thoughts = ("".join(p.text or "" for p in parts if p.thought is t) for t in (None, True))
+    calls = [(c.name, json.dumps(c.args)) for p in parts if (c := p.function_call)]
+    outputs = usage and (usage.candidates_token_count or 0) + (usage.thoughts_token_count or 0)
+    return text, thoughts, calls, usage and (usage.prompt_token_count or 0, outputs)
+
+
+READERS = dict(zip(PROVIDERS, (chat, anthropic, responses, gemini), strict=True))
+
+
+def shortened(items):
+    """The SDKs take quadratic time over a long text, so runs of it are joined."""
+    joined = []
+    for item in items:
+        if len(joined) > 50 and hasattr(item, "text") and type(item) is type(joined[-1]):
+            item = type(item)(joined.pop().text + item.text)
+        joined.append(item)
+    return joined
+
+
+@pytest.mark.parametrize("dialect", PROVIDERS)
+@pytest.mark.parametrize("path", recordings() + recordings(folder="formats"))
+def test_an_sdk_reads_what_we_write(dialect, path):
+    items = [item for item in decode_items(path.read_bytes()) if not getattr(item, "choice", 0)]
+    reply, body = Reply.from_events(items), encode(dialect, shortened(items))
+    if any(call.custom for call in reply.tool_calls):
+        pytest.skip("not every format, nor the SDK's type for a chat chunk, has custom calls")
+    is_cut = reply.finish_reason == "length"
+    if reply.error or not (is_cut or all(call.complete for call in reply.tool_calls)):
+        with pytest.raises(FAILURES):
+            READERS[dialect](body)
+        return
+    parser = SseParser()
+    parser.feed(body)
+    for message in parser:
+        if message.data != "[DONE]":
+            TYPES[dialect].validate_json(message.data, strict=True)
+    text, reasoning, calls, counts = READERS[dialect](body)
+    assert (text, reasoning) == (reply.text + reply.refusal, reply.reasoning)
+    whole = [(call.name, call.json()) for call in reply.tool_calls if call.complete]
+    assert [(name, json.loads(text)) for name, text in calls[: len(whole)]] == whole
+    assert len(calls) == len(whole) or is_cut
+    if usage := reply.usage:
+        assert counts == (usage.input_tokens or 0, usage.output_tokens or 0)
+
+
+@pytest.mark.parametrize("dialect", PROVIDERS)
+@pytest.mark.parametrize(
+    "events",
+    [
+        [Error("transport", "no")],
+        [ContentDelta("a"), Error("truncated", "no")],
+        [START, ToolCallDelta(0, '{"a": "b'), Done("tool_calls")],
+    ],
+)
+def test_an_sdk_reports_a_failure(dialect, events):
+    with pytest.raises(FAILURES):
+        READERS[dialect](encode(dialect, events))
