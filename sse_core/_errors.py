@@ -13,7 +13,7 @@ SseError
 from collections.abc import Mapping
 from typing import Any
 
-from ._text import excerpt
+from ._text import excerpt, without_secrets
 
 
 class SseError(Exception):
@@ -38,7 +38,7 @@ class HttpStatusError(SseError):
         self.body = body
 
     def __str__(self) -> str:
-        start = excerpt(self.body.decode("utf-8", "replace"), 500)
+        start = excerpt(without_secrets(self.body[:8000].decode("utf-8", "replace")), 500)
         return f"HTTP {self.status}: {start}" if start else f"HTTP {self.status}"
 
     def __reduce__(self) -> tuple[object, ...]:

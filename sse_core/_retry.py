@@ -16,15 +16,19 @@ class RetryPolicy:
 
     The wait starts at `initial` and doubles, up to `maximum`, for each further attempt that brings
     nothing new. After `attempts` such attempts in a row, the last failure is raised; None means
-    never.
+    never. `max_server_retry` is how long a wait the stream's own `retry` may ask for; None means
+    `maximum`.
     """
 
     initial: float = 1.0
     maximum: float = 30.0
     attempts: int | None = None
+    max_server_retry: float | None = None
 
     def __post_init__(self) -> None:
-        for name, seconds in (("initial", self.initial), ("maximum", self.maximum)):
+        limit = self.max_server_retry or 0
+        times = {"initial": self.initial, "maximum": self.maximum, "max_server_retry": limit}
+        for name, seconds in times.items():
             if not 0 <= seconds < math.inf:
                 raise ValueError(f"{name} must be a number of seconds from 0 up, not {seconds!r}")
         if self.attempts is not None and self.attempts < 1:
@@ -36,13 +40,16 @@ class RetryPolicy:
         """The seconds to wait, when there have been `waits` waits since the last progress.
 
         `retry` is the stream's own field, in milliseconds. It replaces `initial`, but is held
-        between 0.1 s (or `initial`, if that is less) and `maximum`. `retry_after` is the
-        Retry-After header, in seconds. It is a floor even past `maximum`, up to an hour.
+        between 0.1 s (or `initial`, if that is less) and `max_server_retry`. `retry_after` is
+        the Retry-After header, in seconds. It is a floor even past `maximum`, up to an hour.
         """
-        first = self.initial
+        first, ceiling = self.initial, self.maximum
         if retry is not None:
-            first = max(min(retry, self.maximum * 1000) / 1000, min(first, _LEAST_SERVER_RETRY))
+            allowed = self.maximum if self.max_server_retry is None else self.max_server_retry
+            first = max(min(retry, allowed * 1000) / 1000, min(first, _LEAST_SERVER_RETRY))
+            if first > ceiling:
+                ceiling = max(ceiling, min(first * _JITTER, allowed))
         # Jitter goes upwards, so that no client comes back sooner than the server asked.
-        longest = min(first * 2.0 ** min(waits, _MOST_DOUBLINGS) * _JITTER, self.maximum)
+        longest = min(first * 2.0 ** min(waits, _MOST_DOUBLINGS) * _JITTER, ceiling)
         backoff = random.uniform(max(longest / _JITTER, min(first, longest)), longest)
         return max(backoff, min(retry_after or 0.0, _MOST_RETRY_AFTER))

@@ -19,7 +19,7 @@ EXAMPLES = [
     pytest.param(*found, id=f"{page.stem}-{number}")
     for page in PAGES
     for number, found in enumerate(EXAMPLE.findall(page.read_text("utf-8")))
-    if found[0] == "python" or found[2]
+    if (found[0] == "python" or found[2]) and not found[1].startswith("# ")  # as in test_recipes.py
 ]
 
 
@@ -51,6 +51,7 @@ def test_example(language, code, printed, tmp_path, server):
 def test_links(page):
     text = page.read_text("utf-8")
     assert text.count("```python") == sum(found[0] == "python" for found in EXAMPLE.findall(text))
-    for target, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", text):
-        headings = re.findall(r"^#+ (.*)", (page.parent / target).read_text("utf-8"), re.MULTILINE)
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+        linked = (page.parent / (target or page.name)).read_text("utf-8")
+        headings = re.findall(r"^#+ (.*)", linked, re.MULTILINE)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -1,12 +1,19 @@
 """Cuts, stalls, floods and cancellation, through every adapter."""
 
 import asyncio
+import itertools
 import random
 import select
+import socket
 import ssl
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import anyio
+import h2.config
+import h2.connection
 import pytest
 import trustme
 from clients import AIOHTTP, ALL, ASYNC, LIBRARIES, URLLIB, drain, happened
@@ -14,8 +21,9 @@ from helpers import DONE, chunk, decode, frames
 from server import PATIENCE
 from wire import sample
 
-from sse_core import HttpStatusError, SseError, StreamTimeoutError, TransportError
+from sse_core import HttpStatusError, RetryPolicy, SseError, StreamTimeoutError, TransportError
 from sse_core.llm import Done, Error, Reply
+from sse_core.transports import sse_event_stream
 
 WORD = frames(chunk(content="word "))
 
@@ -319,3 +327,104 @@ async def test_a_wait_on_read_ahead_can_time_out_without_loss(client, server):
             await anext(events)
         timed_out.set()
         assert await drain(events) == decode(WORD + DONE)
+
+
+@pytest.mark.clients(ASYNC)
+@pytest.mark.parametrize("chunks", [[b":\n" * 100_000], [b":\n"] * 1000], ids=["large", "many"])
+async def test_reads_that_never_wait_let_other_tasks_run(client, chunks):
+    order = []
+
+    async def other():
+        order.append("other")
+
+    async with anyio.create_task_group() as group:
+        group.start_soon(other)
+        await client.adapter.sse_event_stream([*chunks, DONE]).collect()
+        order.append("read")
+    assert order == ["other", "read"]
+
+
+@pytest.mark.clients(ASYNC)
+async def test_reads_that_never_wait_meet_their_deadline(client):
+    async def pings():
+        while True:
+            yield b": ping\n"
+
+    with pytest.raises(StreamTimeoutError):
+        await client.adapter.sse_event_stream(pings(), idle_timeout=0.05).collect()
+
+
+async def test_a_reset_is_no_timeout_because_the_caller_is_handling_one(client, server):
+    stream = await client.events(server(lambda exchange: (exchange.start(), exchange.send(WORD))))
+    try:
+        raise TimeoutError("another")
+    except TimeoutError:
+        with pytest.raises(TransportError, match="connection failed"):
+            await stream.collect()
+
+
+@pytest.mark.clients([client for client in ALL if not client.is_async])
+@pytest.mark.parametrize("status", [200, 429])
+async def test_where_no_thread_can_start(client, server, monkeypatch, status):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    stream = await client.events(server.responding(WORD + DONE, status))
+    with monkeypatch.context() as patch, suppress(HttpStatusError):
+        patch.setattr(threading.Thread, "start", refuse)
+        await stream.collect()
+    assert stream.reply.text == ("word " if status == 200 else "")
+
+
+@pytest.mark.clients([c for c in LIBRARIES if not c.is_async and c.library.__name__ != "requests"])
+async def test_a_stalled_error_body_on_http2_is_bounded(client, monkeypatch):
+    monkeypatch.setattr("sse_core.transports._drivers.sync.ERROR_BODY_SECONDS", 0.3)
+
+    def serve():
+        peer = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))
+        peer.initiate_connection()
+        with listener.accept()[0] as connection:
+            while not peer.streams:
+                peer.receive_data(connection.recv(2**16))
+            peer.send_headers(1, [(":status", "503")])
+            peer.send_data(1, b"busy")
+            connection.sendall(peer.data_to_send())
+            given_up.wait(PATIENCE)
+
+    given_up = threading.Event()
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        client.library.Client(http1=False, http2=True, timeout=None) as session,
+        ThreadPoolExecutor() as pool,
+    ):
+        served = pool.submit(serve)
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        with pytest.raises(HttpStatusError, match="busy"):
+            next(client.adapter.subscribe(session, url, policy=RetryPolicy(attempts=1)))
+        assert not served.done()
+        given_up.set()
+
+
+def test_a_close_between_any_two_lines_leaves_exactly_one_ending():
+    """Stands in for another thread, which may run at any such moment."""
+
+    def read(moment):
+        stream, lines, endings = sse_event_stream([WORD + DONE]), itertools.count(), []
+
+        def trace(frame, event, argument):
+            if "transports" in frame.f_code.co_filename and next(lines) == moment:
+                stream.close()
+            return trace
+
+        before = sys.gettrace()
+        sys.settrace(trace)
+        try:
+            endings.extend(event for event in stream if isinstance(event, Done))
+        except TransportError as failure:
+            endings.append(failure)
+        finally:
+            sys.settrace(before)
+        return endings, next(lines)
+
+    outcomes = [read(moment)[0] for moment in range(read(None)[1])]
+    assert {tuple(map(type, endings)) for endings in outcomes} == {(Done,), (TransportError,)}

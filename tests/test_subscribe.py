@@ -9,18 +9,21 @@ import time
 import anyio
 import pytest
 import trustme
-from clients import ASYNC, LIBRARIES, REQUESTS, drain, happened
+import urllib3
+from clients import AIOHTTP, ASYNC, LIBRARIES, REQUESTS, drain, happened
 
 from sse_core import (
     HttpStatusError,
     MessageTooLargeError,
     NotEventStreamError,
     RetryPolicy,
+    SseError,
     SseMessage,
     StreamTimeoutError,
     TransportError,
     encode_message,
 )
+from sse_core.llm import Error
 
 pytestmark = pytest.mark.clients(LIBRARIES)
 QUICK = RetryPolicy(initial=0.001, maximum=0.002)
@@ -181,6 +184,8 @@ async def test_headers_are_refreshed_and_a_401_is_retried_once(client, server):
     ("answer", "least", "most"),
     [
         (lambda: {"body": b"retry: 4000\n"}, 4, 6),
+        (lambda: {"body": b"retry: 90000\n"}, 90, 135),
+        (lambda: {"body": b"retry: 999999999\n"}, 3600, 3600),
         (lambda: {"retry_after": 120}, 120, 120),
         (lambda: {"retry_after": "9" * 400}, 3600, 3600),
         (lambda: {"retry_after": "soon"}, 1, 1.5),
@@ -268,6 +273,169 @@ async def test_closing_ends_a_wait(client, server):
     assert len(server.exchanges) == 1
 
 
+def as_the_client_needs(client, function):
+    async def coroutine_function():
+        await anyio.lowlevel.checkpoint()
+        return function()
+
+    return coroutine_function if client.is_async else function
+
+
+async def test_the_url_is_refreshed_and_each_connection_is_announced(client, server):
+    url, seen = in_turn(server, 401, 404, b"retry: 1\ndata: a\n\n", b"data: b\n\n"), []
+    feed = client.subscribe(
+        as_the_client_needs(client, lambda: f"{url}{len(server.exchanges)}"),
+        on_connect=as_the_client_needs(client, lambda: seen.append("connected")),
+        retry_statuses=[404],
+        policy=QUICK,
+    )
+    async for message in feed:
+        seen.append(message.data)
+    assert (seen, feed.retry) == (["connected", "a", "connected", "b"], 1)
+    assert [exchange.path for exchange in server.exchanges] == [f"/{n}" for n in range(5)]
+
+
+async def test_a_failure_in_on_connect_closes_the_connection(client, server):
+    def on_connect():
+        raise Enough
+
+    with pytest.raises(Enough):
+        await client.subscribe(server.stalling(b""), on_connect=on_connect).__aenter__()
+    assert await happened(server.hung_up)
+
+
+async def test_an_id_in_the_headers_is_only_where_to_start(client, server):
+    url = in_turn(server, b"data: a\n\n", b"id:\ndata: b\n\n")
+    await drain(client.subscribe(url, headers={"Last-Event-ID": "7"}, policy=QUICK))
+    assert [sent_id(exchange) for exchange in server.exchanges] == ["7", "7", ""]
+
+
+RESUMING = {"method": "POST", "resume_method": "GET", "json": {}, "policy": QUICK}
+
+
+@pytest.mark.parametrize(
+    ("answers", "start", "methods"),
+    [
+        ([503, b"id: 1\n\n", 503], "", ["POST", "POST", "GET", "GET"]),
+        ([], "1", ["GET"]),
+        ([b"data: a\n\n"], "", ["POST"]),
+    ],
+)
+async def test_resuming_by_another_method(client, server, answers, start, methods):
+    await drain(client.subscribe(in_turn(server, *answers), last_event_id=start, **RESUMING))
+    sent = [(e.method, e.body, "content-type" in e.headers) for e in server.exchanges]
+    assert sent == [(m, b"{}" if m == "POST" else b"", m == "POST") for m in methods]
+
+
+@pytest.mark.parametrize("accepted", [True, False])
+async def test_a_request_that_may_have_run_is_not_sent_again(client, server, accepted):
+    url = server(lambda exchange: accepted and exchange.start())
+    server.refuse_connections()  # at first, which is safe to try again
+    with pytest.raises(TransportError):
+        await drain(client.subscribe(url, on_retry=lambda *_: server.listen(), **RESUMING))
+    assert len(server.exchanges) == 1
+
+
+async def test_a_connection_with_only_heartbeats_is_progress(client, server):
+    @server
+    def url(exchange):
+        exchange.start(200 if len(server.exchanges) < 3 else 404)
+        exchange.ping(seconds=0.1)
+        exchange.end()
+
+    with pytest.raises(HttpStatusError, match="404"):
+        await drain(client.subscribe(url, policy=RetryPolicy(0.001, 0.002, attempts=1)))
+
+
+@pytest.mark.clients([client for client in LIBRARIES if client is not AIOHTTP])
+async def test_a_hook_that_raises_for_the_status_changes_nothing(client, server):
+    async def async_hook(response):
+        response.raise_for_status()
+
+    hooks = client.session.hooks if client is REQUESTS else client.session.event_hooks
+    hooks["response"].append(async_hook if client.is_async else lambda r, **_: r.raise_for_status())
+    with pytest.raises(HttpStatusError, match="403"):
+        await drain(client.subscribe(in_turn(server, 500, b"data: a\n\n", 403), policy=QUICK))
+
+
+@pytest.mark.parametrize("idle_timeout", [None, 0.1])
+async def test_a_timeout_in_the_clients_own_form(client, server, idle_timeout):
+    timeout = urllib3.Timeout(connect=5, read=0.1) if client is REQUESTS else 0.1
+    options = {"timeout": timeout, "idle_timeout": idle_timeout, "policy": RetryPolicy(attempts=1)}
+    with pytest.raises(StreamTimeoutError):
+        await drain(client.subscribe(server.stalling(b""), **options))
+
+
+@pytest.mark.parametrize("fault", ["refused", "bad head", "bad header", "echo"])
+async def test_no_secret_reaches_a_message(client, server, fault):
+    @server
+    def url(exchange):
+        if fault == "echo":
+            exchange.respond(f"no {exchange.path} for {exchange.headers['x-key']}".encode(), 404)
+        else:
+            exchange.connection.sendall(b"not http\r\n\r\n")
+
+    if fault == "refused":
+        server.refuse_connections()
+    url = url.replace("//", "//me:SECRET@") + "feed?key=SECRET"
+    headers = {"x-key": "SECRET\n" if fault == "bad header" else "Bearer SECRET"}
+    with pytest.raises((SseError, ValueError)) as caught:
+        await drain(client.subscribe(url, headers=headers, policy=RetryPolicy(attempts=1)))
+    assert "SECRET" not in Error.from_exception(caught.value).message
+
+
+async def test_what_the_caller_is_handling_is_no_part_of_a_fault(client, server):
+    causes = []
+    options = {"policy": RetryPolicy(0, 0, attempts=2), "on_retry": lambda _, c: causes.append(c)}
+    server.refuse_connections()
+    try:
+        raise ssl.SSLCertVerificationError("another host's")
+    except ssl.SSLError:
+        with pytest.raises(TransportError):
+            await drain(client.subscribe(server.url, **options))
+    assert len(causes) == 1
+
+
+@pytest.mark.clients(ASYNC)
+@pytest.mark.parametrize("body", ["whole", "stalled"])
+async def test_a_cancelled_read_does_not_skip_the_wait(client, server, body):
+    answered = threading.Event()
+
+    @server
+    def url(exchange):
+        exchange.start(429, 0 if body == "whole" else 9, retry_after=60)
+        answered.set()
+        exchange.stall()
+
+    async with anyio.create_task_group() as group:
+        feed = client.subscribe(url, policy=QUICK)
+        group.start_soon(drain, feed)
+        assert await happened(answered)
+        await anyio.wait_all_tasks_blocked()
+        group.cancel_scope.cancel()
+    for _ in range(3):
+        with anyio.move_on_after(0.02):
+            await feed.anext()
+    await feed.aclose()
+    assert len(server.exchanges) == 1
+
+
+@pytest.mark.clients(ASYNC)
+@pytest.mark.parametrize("how", ["close", "cancel"])
+async def test_leaving_while_the_head_is_awaited(client, server, how):
+    asked = threading.Event()
+    feed = client.subscribe(server(lambda exchange: (asked.set(), exchange.stall())), **RESUMING)
+    async with anyio.create_task_group() as group:
+        group.start_soon(drain, feed)
+        assert await happened(asked)
+        await feed.aclose() if how == "close" else group.cancel_scope.cancel()
+    assert await happened(server.hung_up)
+    if how == "cancel":
+        with pytest.raises(TransportError, match="interrupted"):
+            await feed.anext()
+    assert len(server.exchanges) == 1
+
+
 @pytest.mark.parametrize(
     ("waits", "retry", "least", "most"),
     [
@@ -287,7 +455,9 @@ def test_the_policy(waits, retry, least, most):
     assert (len(delays) > 1) == (least < most)
 
 
-@pytest.mark.parametrize("bad", [{"initial": -1}, {"maximum": float("nan")}, {"attempts": 0}])
+@pytest.mark.parametrize(
+    "bad", [{"initial": -1}, {"maximum": float("nan")}, {"attempts": 0}, {"max_server_retry": -1}]
+)
 def test_a_bad_policy(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         RetryPolicy(**bad)

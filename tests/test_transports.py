@@ -259,3 +259,13 @@ async def test_a_stream_is_read_in_one_way(client, server):
         assert await anext(stream.iter_bytes()) == FIRST
         with pytest.raises(ValueError, match="not both"):
             await stream.anext()
+
+
+async def test_closing_the_text_closes_the_source(client, server):
+    await (await client.events(server.stalling(FIRST))).text().aclose()
+    assert await happened(server.hung_up)
+
+
+async def test_messages_show_the_servers_retry(client, server):
+    async with await client.messages(server.responding(b"retry: 5\ndata: a\n\n")) as messages:
+        assert (messages.retry, len(await drain(messages)), messages.retry) == (None, 1, 5)

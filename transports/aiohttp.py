@@ -14,8 +14,9 @@ from sse_core._typing import Unpack
 from ._drivers.asynchronous import AsyncLlmEventStream, AsyncSseMessageStream
 from ._drivers.read_ahead import T, reading_ahead
 from ._drivers.subscribe import AsyncSubscription
-from ._rules.options import EventOptions, Headers, MessageOptions, SubscribeOptions
+from ._rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
 from ._rules.reconnect import Reconnection
+from ._rules.request import Request
 from ._runtimes.asyncio import AsyncioRuntime
 from ._sources.advice import missing_library, wrong_client, wrong_source
 from ._sources.base import AsyncByteSource, Body, Head
@@ -69,13 +70,15 @@ def sse_event_stream(
 
 
 def subscribe(
-    client: aiohttp.ClientSession, url: str, **options: Unpack[_AiohttpOptions]
+    client: aiohttp.ClientSession, url: Url, **options: Unpack[_AiohttpOptions]
 ) -> AsyncSubscription:
     """Follow a feed with an `aiohttp.ClientSession`. `Subscription` lists the options."""
     if not isinstance(client, aiohttp.ClientSession):
         raise wrong_client(client, __name__, "an aiohttp.ClientSession")
-    state = Reconnection(**options)
+    state = Reconnection(url, **options)
     given = state.request_options.get("timeout")
+    if isinstance(given, int | float):
+        given = aiohttp.ClientTimeout(total=given)  # as aiohttp itself reads a number
     limits = given or client.timeout
     timeout = aiohttp.ClientTimeout(
         total=given.total if given else None,
@@ -83,13 +86,13 @@ def subscribe(
         sock_connect=limits.sock_connect,
         sock_read=state.idle_timeout or limits.sock_read,
     )
-    fields = state.request_options
-    fields.update(timeout=timeout, raise_for_status=False)
+    state.request_options.update(timeout=timeout, raise_for_status=False)
 
-    async def request(headers: Headers) -> AsyncByteSource:
-        return _AiohttpBody(await client.request(state.method, url, headers=headers, **fields))
+    async def open_body(request: Request) -> AsyncByteSource:
+        method, url, headers, options = request
+        return _AiohttpBody(await client.request(method, url, headers=headers, **options))
 
-    return AsyncSubscription(state, request, _is_network_fault, _RUNTIME)
+    return AsyncSubscription(state, open_body, _is_network_fault, _RUNTIME)
 
 
 def read_ahead(

@@ -7,7 +7,7 @@ from sse_core._typing import Unpack
 from ._drivers.httpx_client import Client, HttpxOptions, subscription
 from ._drivers.subscribe import Subscription
 from ._drivers.sync import LlmEventStream, SseMessageStream
-from ._rules.options import EventOptions, MessageOptions
+from ._rules.options import EventOptions, MessageOptions, Url
 from ._rules.reconnect import Reconnection
 from ._sources.advice import missing_library, wrong_source
 from ._sources.base import ByteSource, is_byte_source
@@ -46,9 +46,9 @@ def sse_event_stream(
     return LlmEventStream(_byte_source(response), **options)
 
 
-def subscribe(client: Client, url: str, **options: Unpack[HttpxOptions]) -> Subscription:
+def subscribe(client: Client, url: Url, **options: Unpack[HttpxOptions]) -> Subscription:
     """Follow a feed with a `Client` of httpx2 or httpx. `Subscription` lists the options."""
-    return subscription(client, url, Reconnection(**options), __name__)
+    return subscription(client, Reconnection(url, **options), __name__)
 
 
 def _byte_source(response: object) -> ByteSource:

@@ -7,11 +7,13 @@ from sse_core._typing import Unpack
 
 from ._drivers.subscribe import Subscription
 from ._drivers.sync import LlmEventStream, SseMessageStream
-from ._rules.options import EventOptions, Headers, MessageOptions, SubscribeOptions
-from ._rules.reconnect import Reconnection, as_bytes_id
+from ._rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
+from ._rules.reconnect import Reconnection
+from ._rules.request import Request
 from ._sources.advice import missing_library, wrong_client, wrong_source
 from ._sources.base import READ_SIZE, Body, ByteSource, Head, is_byte_source
 from ._sources.iterables import IterableBody
+from ._sources.sdks import refused_response
 
 try:
     import requests
@@ -55,23 +57,35 @@ def sse_event_stream(
 
 
 def subscribe(
-    client: requests.Session, url: str, **options: Unpack[_RequestsOptions]
+    client: requests.Session, url: Url, **options: Unpack[_RequestsOptions]
 ) -> Subscription:
     """Follow a feed with a `requests.Session`. `Subscription` lists the options."""
     if not isinstance(client, requests.Session):
         raise wrong_client(client, __name__, "a requests.Session")
-    state = Reconnection(**options)
-    timeout = state.request_options.get("timeout") or (_CONNECT_SECONDS, None)
-    connect, read = timeout if isinstance(timeout, tuple) else (timeout, timeout)
-    fields = state.request_options
-    fields.update(stream=True, timeout=(connect, state.idle_timeout or read))
+    state = Reconnection(url, **options)
+    timeout = _timeout(state.request_options.get("timeout"), state.idle_timeout)
+    state.request_options.update(stream=True, timeout=timeout)
 
-    def request(headers: Headers) -> ByteSource:
-        return _byte_source(
-            client.request(state.method, url, headers=as_bytes_id(headers), **fields)
-        )
+    def open_body(request: Request) -> ByteSource:
+        headers = request.headers_with_bytes_id()
+        try:
+            response = client.request(
+                request.method, request.url, headers=headers, **request.options
+            )
+        except Exception as exc:
+            response = refused_response(exc)
+        return _byte_source(response)
 
-    return Subscription(state, request, _is_network_fault)
+    return Subscription(state, open_body, _is_network_fault)
+
+
+def _timeout(given: Any, idle_timeout: float | None) -> Any:
+    if isinstance(given, urllib3.Timeout):
+        if not idle_timeout:
+            return given
+        return urllib3.Timeout(total=given.total, connect=given.connect_timeout, read=idle_timeout)
+    connect, read = given if isinstance(given, tuple) else (given or _CONNECT_SECONDS, given)
+    return connect, idle_timeout or read
 
 
 def _is_network_fault(exc: Exception) -> bool:
@@ -98,6 +112,8 @@ def _is_live(raw: object) -> bool:
 
 
 class _LiveBody(Body):
+    blocked_read = "can be interrupted"
+
     def __init__(self, response: requests.Response) -> None:
         self._response = response
         self._raw = cast(urllib3.HTTPResponse, response.raw)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, final, get_args
 import msgspec
 
 from .._errors import HttpStatusError, SseError
+from .._text import client_text
 from ._json import encodable
 from ._tool_call import ToolCall
 
@@ -130,7 +131,8 @@ class Error(_Event, frozen=True, tag="error"):
         """An `Error` of kind "transport", for a relay to pass on. `code` is any HTTP status."""
         code = exc.status if isinstance(exc, HttpStatusError) else None
         usage = exc.reply.usage if isinstance(exc, SseError) and exc.reply else None
-        return cls("transport", encodable(str(exc) or type(exc).__name__), code, usage)
+        message = str(exc) if isinstance(exc, SseError) else client_text(str(exc))
+        return cls("transport", encodable(message or type(exc).__name__), code, usage)
 
 
 StreamEvent: TypeAlias = (

@@ -5,7 +5,7 @@ from contextlib import AbstractAsyncContextManager
 
 from sse_core._typing import Unpack
 
-from .._rules.options import EventOptions, MessageOptions
+from .._rules.options import EventOptions, MessageOptions, Url
 from .._rules.reconnect import Reconnection
 from .._runtimes.base import Runtime
 from .._sources.choose import AsyncSource, async_source
@@ -43,10 +43,10 @@ class AsyncAdapter:
         return AsyncLlmEventStream(body, self._runtime, **options)
 
     def subscribe(
-        self, client: Client, url: str, **options: Unpack[HttpxOptions]
+        self, client: Client, url: Url, **options: Unpack[HttpxOptions]
     ) -> AsyncSubscription:
         """Follow a feed with httpx2's or httpx's `AsyncClient`. See `Subscription` for options."""
-        return async_subscription(client, url, Reconnection(**options), self._runtime, self._name)
+        return async_subscription(client, Reconnection(url, **options), self._runtime, self._name)
 
     def read_ahead(
         self, stream: AsyncIterable[T], capacity: int = 16

@@ -20,6 +20,10 @@ from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYT
 from .._runtimes.base import Runtime
 from .._sources.base import AsyncByteSource
 
+# A read from a buffer never waits, so after about this much work we let other tasks run.
+_TURN_BYTES = 2**16
+_READ_COST = 512
+
 
 class AsyncStream(Generic[T]):
     def __init__(self, source: AsyncByteSource, runtime: Runtime, reader: Reader[Any]) -> None:
@@ -27,6 +31,8 @@ class AsyncStream(Generic[T]):
         self._runtime = runtime
         self._reader = reader
         self._released = False
+        self._slices: list[bytes] = []  # the rest of a large read, last first
+        self._work = 0  # in bytes, since other tasks last had their turn
 
     async def __aenter__(self) -> Self:
         await self.raise_for_status()
@@ -86,18 +92,33 @@ class AsyncStream(Generic[T]):
             reader.refuse(await self._read_leftover(ERROR_BODY_SECONDS))
         elif reader.idle_timeout is None:
             await self._read()
-        elif not await self._runtime.within(reader.idle_timeout, self._read) and not reader.ready:
-            reader.time_out()
+        else:
+            in_time = await self._runtime.scope(reader.idle_timeout).run(self._read)
+            if not (in_time or reader.ready):
+                reader.time_out()
 
     async def _read(self) -> None:
         reader = self._reader
         while not reader.ready and reader.state == "reading":
+            if self._work > _TURN_BYTES:
+                self._work = 0
+                await self._runtime.let_others_run()
+                continue
             try:
-                chunk = await self._source.read_chunk()
+                chunk = self._slices.pop() if self._slices else await self._source.read_chunk()
             except Exception as exc:
-                reader.fail(transport_error(exc))
+                fault = exc
             else:
-                reader.feed(chunk)
+                size = len(chunk) if type(chunk) is bytes else 0
+                self._work += size + _READ_COST
+                reader.feed(self._first_slice(chunk) if size > _TURN_BYTES else chunk)
+                continue
+            reader.fail(transport_error(fault))
+
+    def _first_slice(self, chunk: bytes) -> bytes:
+        starts = reversed(range(0, len(chunk), _TURN_BYTES))
+        self._slices = [chunk[start : start + _TURN_BYTES] for start in starts]
+        return self._slices.pop()
 
     async def _read_leftover(self, seconds: float) -> bytes:
         """Read towards the end, within bounds. A fault here changes nothing for the caller."""
@@ -110,7 +131,7 @@ class AsyncStream(Generic[T]):
                 ):
                     leftover.extend(more)
 
-        await self._runtime.within(seconds, read)
+        await self._runtime.scope(seconds).run(read)
         return bytes(leftover)
 
     async def _release(self) -> None:
@@ -142,6 +163,11 @@ class AsyncSseMessageStream(AsyncStream[SseMessage]):
     def last_event_id(self) -> str:
         """The id to resume from. It never runs ahead of the messages handed over."""
         return self._reader.last_event_id
+
+    @property
+    def retry(self) -> int | None:
+        """The reconnection time that the server asked for, in milliseconds."""
+        return self._reader.parser.retry
 
 
 class AsyncLlmEventStream(AsyncStream[StreamEvent]):

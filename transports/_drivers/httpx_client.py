@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from .._rules.options import Headers, SubscribeOptions
-from .._rules.reconnect import Reconnection, as_bytes_id
+from .._rules.options import SubscribeOptions
+from .._rules.reconnect import Reconnection
+from .._rules.request import Request
 from .._runtimes.base import Runtime
 from .._sources.advice import wrong_client
-from .._sources.base import AsyncByteSource
+from .._sources.base import AsyncByteSource, ByteSource
 from .._sources.httpx import AsyncHttpxBody, HttpxBody
+from .._sources.sdks import refused_response
 from .subscribe import AsyncSubscription, Subscription
 
 _NETWORK_FAULTS = {"TimeoutException", "NetworkError", "RemoteProtocolError", "ProxyError"}
@@ -26,39 +28,54 @@ class Client(Protocol):
     def build_request(self) -> Callable[..., Any]: ...
 
 
-def subscription(client: Any, url: str, state: Reconnection, adapter: str) -> Subscription:
+def subscription(client: Any, state: Reconnection, adapter: str) -> Subscription:
     if not hasattr(client, "build_request") or hasattr(client, "aclose"):
         wanted = "a sync httpx Client (for an AsyncClient, use sse_core.transports.anyio)"
         raise wrong_client(client, adapter, wanted)
-    send = _sender(client, url, state)
-    return Subscription(state, lambda headers: HttpxBody(send(headers)), _is_network_fault)
+    send = _sender(client, state)
+
+    def open_body(request: Request) -> ByteSource:
+        try:
+            return HttpxBody(send(request))
+        except Exception as exc:
+            return HttpxBody(refused_response(exc))
+
+    return Subscription(state, open_body, _is_network_fault)
 
 
 def async_subscription(
-    client: Any, url: str, state: Reconnection, runtime: Runtime, adapter: str
+    client: Any, state: Reconnection, runtime: Runtime, adapter: str
 ) -> AsyncSubscription:
     if not hasattr(client, "build_request") or not hasattr(client, "aclose"):
         wanted = "an httpx AsyncClient (for a sync Client, use sse_core.transports.httpx)"
         raise wrong_client(client, adapter, wanted)
-    send = _sender(client, url, state)
+    send = _sender(client, state)
 
-    async def request(headers: Headers) -> AsyncByteSource:
-        return AsyncHttpxBody(await send(headers), runtime)
+    async def open_body(request: Request) -> AsyncByteSource:
+        try:
+            return AsyncHttpxBody(await send(request), runtime)
+        except Exception as exc:
+            return AsyncHttpxBody(refused_response(exc), runtime)
 
-    return AsyncSubscription(state, request, _is_network_fault, runtime)
+    return AsyncSubscription(state, open_body, _is_network_fault, runtime)
 
 
-def _sender(client: Any, url: str, state: Reconnection) -> Callable[[Headers], Any]:
-    fields = dict(state.request_options)
-    sending = {name: fields.pop(name) for name in ("auth", "follow_redirects") if name in fields}
-    timeout = type(client.timeout)(fields.get("timeout", client.timeout))
-    if state.idle_timeout or "timeout" not in fields:
+def _sender(client: Any, state: Reconnection) -> Callable[[Request], Any]:
+    options = state.request_options
+    sending = {name: options.pop(name) for name in ("auth", "follow_redirects") if name in options}
+    if type(options.get("timeout")).__name__ == "UseClientDefault":
+        del options["timeout"]
+    timeout = type(client.timeout)(options.get("timeout", client.timeout))
+    if state.idle_timeout or "timeout" not in options:
         timeout.read = state.idle_timeout  # the default of 5 s would end a quiet feed
-    fields["timeout"] = timeout
+    options["timeout"] = timeout
 
-    def send(headers: Headers) -> Any:
-        request = client.build_request(state.method, url, headers=as_bytes_id(headers), **fields)
-        return client.send(request, stream=True, **sending)
+    def send(request: Request) -> Any:
+        headers = request.headers_with_bytes_id()
+        built = client.build_request(
+            request.method, request.url, headers=headers, **request.options
+        )
+        return client.send(built, stream=True, **sending)
 
     return send
 

@@ -9,9 +9,9 @@ from typing import Any
 from sse_core import SseError, SseMessage
 from sse_core._typing import Self
 
-from .._rules.options import Headers
 from .._rules.reconnect import Reconnection
-from .._runtimes.base import Runtime
+from .._rules.request import Request
+from .._runtimes.base import Runtime, Scope
 from .._sources.base import AsyncByteSource, ByteSource
 from .asynchronous import AsyncStream
 from .sync import Stream
@@ -24,9 +24,13 @@ class Subscription:
     timeout, 429 or 5xx it waits and resumes with Last-Event-ID. It ends at 204, and raises any
     other failure. `subscribe` takes these options, and passes any others to the client's request:
 
-    - `method`: "GET" by default. The request is sent again and again, so never use it for an LLM.
-    - `headers`: a mapping, or a function that returns one for each attempt. With a function, a 401
-      is retried once.
+    - `url` and `headers`: each may be a function, which is called for each attempt. A 401 is then
+      retried once.
+    - `method`: "GET" by default. Without `resume_method`, the request is sent again and again.
+    - `resume_method`: the method to resume with, sent without the body. With no id to resume from,
+      a clean end stops and a fault is raised.
+    - `retry_statuses`: further statuses to retry.
+    - `on_connect()`: called each time a connection is accepted, before its first message.
     - `last_event_id`: where to resume from.
     - `policy`: a `RetryPolicy`.
     - `on_retry(delay, cause)`: called before each wait, with its seconds and the `SseError` that
@@ -38,7 +42,7 @@ class Subscription:
     def __init__(
         self,
         state: Reconnection,
-        request: Callable[[Headers], ByteSource],
+        request: Callable[[Request], ByteSource],
         is_network_fault: Callable[[Exception], bool],
     ) -> None:
         self._state = state
@@ -52,8 +56,17 @@ class Subscription:
         """The id to resume from. It never runs ahead of the messages handed over."""
         return self._state.last_event_id
 
+    @property
+    def retry(self) -> int | None:
+        """The reconnection time that the server last asked for, in milliseconds."""
+        return self._state.retry
+
     def __enter__(self) -> Self:
-        self._connect()
+        try:
+            self._connect()
+        except BaseException:
+            self.close()
+            raise
         return self
 
     def __exit__(self, *exc_info: object) -> None:
@@ -70,7 +83,7 @@ class Subscription:
                 cause = None
             except SseError as exc:
                 cause = exc
-            self._wait(cause)
+            self._ended(cause)
         raise StopIteration
 
     def next(self) -> SseMessage:
@@ -82,56 +95,62 @@ class Subscription:
         self._connect()
 
     def close(self) -> None:
-        """Stop for good, and close any connection. May be called twice."""
-        self._state.stopped = True
+        """Stop for good, and close any connection. May be called twice.
+
+        From another thread it ends a wait or a read, but a request only once its head has come.
+        """
+        self._state.close()
         self._closed.set()
         if stream := self._stream:
             stream.close()
 
     def _connect(self) -> Stream[SseMessage] | None:
-        while self._state.should_connect():
-            if self._stream:
-                return self._stream
-            if cause := self._attempt():
-                self._wait(cause)
+        state = self._state
+        while (step := state.next_step()) not in ("reading", "stopped"):
+            if step == "waiting":
+                self._closed.wait(state.wait_ends - time.monotonic())
+                state.waited()
+            elif step == "announcing":
+                if state.on_connect:
+                    state.on_connect()
+                state.announced()
+            elif cause := self._attempt() if step == "connecting" else state.interruption():
+                self._ended(cause)
+        if step == "reading":
+            return self._stream
         self.close()
         return None
 
     def _attempt(self) -> SseError | None:
         state = self._state
-        headers = state.request_headers(
-            state.headers() if callable(state.headers) else state.headers
-        )
+        request = state.request(_called(state.url), _called(state.headers))
         try:
-            source = self._request(headers)
+            source = self._request(request)
         except Exception as exc:
-            return state.request_failed(exc, self._is_network_fault(exc))
-        reader = state.reader_for(source)
-        stream = Stream[SseMessage](source, reader)
-        try:
-            stream.raise_for_status()
-        except SseError as refusal:
-            return refusal
-        self._stream = stream
-        state.connected(reader)
-        return None
+            fault = exc
+        else:
+            self._stream = Stream(source, state.reader_for(source))
+            try:
+                self._stream.raise_for_status()
+            except SseError as refusal:
+                return refusal
+            state.accepted(time.monotonic())
+            return None
+        return state.request_failed(fault, self._is_network_fault(fault))
 
-    def _wait(self, cause: SseError | None) -> None:
-        self._stream = None
-        if not self._state.stopped:
-            delay = self._state.delay_after(cause, time.time())
-            if self._state.on_retry:
-                self._state.on_retry(delay, cause)
-            self._closed.wait(delay)
+    def _ended(self, cause: SseError | None) -> None:
+        delay = self._state.ended(cause, time.monotonic())
+        if delay is not None and self._state.on_retry:
+            self._state.on_retry(delay, cause)
 
 
 class AsyncSubscription:
-    """`Subscription` for async code. `headers` and `on_retry` may also be coroutine functions."""
+    """`Subscription` for async code. Each of its functions may be a coroutine function."""
 
     def __init__(
         self,
         state: Reconnection,
-        request: Callable[[Headers], Awaitable[AsyncByteSource]],
+        request: Callable[[Request], Awaitable[AsyncByteSource]],
         is_network_fault: Callable[[Exception], bool],
         runtime: Runtime,
     ) -> None:
@@ -140,15 +159,24 @@ class AsyncSubscription:
         self._is_network_fault = is_network_fault
         self._runtime = runtime
         self._stream: AsyncStream[SseMessage] | None = None
-        self._closed = runtime.semaphore(0)
+        self._scope: Scope | None = None  # of the last wait or attempt
 
     @property
     def last_event_id(self) -> str:
         """The id to resume from. It never runs ahead of the messages handed over."""
         return self._state.last_event_id
 
+    @property
+    def retry(self) -> int | None:
+        """The reconnection time that the server last asked for, in milliseconds."""
+        return self._state.retry
+
     async def __aenter__(self) -> Self:
-        await self._connect()
+        try:
+            await self._connect()
+        except BaseException:
+            await self.aclose()
+            raise
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -165,7 +193,7 @@ class AsyncSubscription:
                 cause = None
             except SseError as exc:
                 cause = exc
-            await self._wait(cause)
+            await self._ended(cause)
         raise StopAsyncIteration
 
     async def anext(self) -> SseMessage:
@@ -178,44 +206,69 @@ class AsyncSubscription:
 
     async def aclose(self) -> None:
         """Stop for good, and close any connection. May be called twice."""
-        self._state.stopped = True
-        self._closed.release()
+        self._state.close()
+        if self._scope:
+            self._scope.cancel()
         if stream := self._stream:
             await stream.aclose()
 
     async def _connect(self) -> AsyncStream[SseMessage] | None:
-        while self._state.should_connect():
-            if self._stream:
-                return self._stream
-            if cause := await self._attempt():
-                await self._wait(cause)
+        state = self._state
+        while (step := state.next_step()) not in ("reading", "stopped"):
+            if step == "waiting":
+                self._scope = self._runtime.scope(max(state.wait_ends - self._runtime.now(), 0))
+                await self._scope.run(self._runtime.semaphore(0).acquire)
+                state.waited()
+            elif step == "announcing":
+                if state.on_connect:
+                    await _resolved(state.on_connect())
+                state.announced()
+            elif step == "connecting":
+                await self._try_to_connect()
+            else:
+                await self._ended(state.interruption())
+        if step == "reading":
+            return self._stream
         await self.aclose()
         return None
 
+    async def _try_to_connect(self) -> None:
+        causes = []
+
+        async def attempt() -> None:
+            causes.append(await self._attempt())
+
+        self._scope = self._runtime.scope(None)
+        await self._scope.run(attempt)
+        for cause in filter(None, causes):
+            await self._ended(cause)
+
     async def _attempt(self) -> SseError | None:
         state = self._state
-        theirs = await _resolved(state.headers()) if callable(state.headers) else state.headers
+        url, headers = await _resolved(_called(state.url)), await _resolved(_called(state.headers))
+        request = state.request(url, headers)
         try:
-            source = await self._request(state.request_headers(theirs))
+            source = await self._request(request)
         except Exception as exc:
-            return state.request_failed(exc, self._is_network_fault(exc))
-        reader = state.reader_for(source)
-        stream = AsyncStream[SseMessage](source, self._runtime, reader)
-        try:
-            await stream.raise_for_status()
-        except SseError as refusal:
-            return refusal
-        self._stream = stream
-        state.connected(reader)
-        return None
+            fault = exc
+        else:
+            self._stream = AsyncStream(source, self._runtime, state.reader_for(source))
+            try:
+                await self._stream.raise_for_status()
+            except SseError as refusal:
+                return refusal
+            state.accepted(self._runtime.now())
+            return None
+        return state.request_failed(fault, self._is_network_fault(fault))
 
-    async def _wait(self, cause: SseError | None) -> None:
-        self._stream = None
-        if not self._state.stopped:
-            delay = self._state.delay_after(cause, time.time())
-            if self._state.on_retry:
-                await _resolved(self._state.on_retry(delay, cause))
-            await self._runtime.within(delay, self._closed.acquire)
+    async def _ended(self, cause: SseError | None) -> None:
+        delay = self._state.ended(cause, self._runtime.now())
+        if delay is not None and self._state.on_retry:
+            await _resolved(self._state.on_retry(delay, cause))
+
+
+def _called(option: Any) -> Any:
+    return option() if callable(option) else option
 
 
 async def _resolved(result: Any) -> Any:

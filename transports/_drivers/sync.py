@@ -15,15 +15,16 @@ from .._rules.events import EventReader, answer_text
 from .._rules.failures import transport_error
 from .._rules.messages import MessageReader
 from .._rules.options import EventOptions, MessageOptions
-from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
+from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, Reader, T
 from .._sources.base import ByteSource
+from .leftover import read_leftover
 
 
 class Stream(Generic[T]):
     def __init__(self, source: ByteSource, reader: Reader[Any]) -> None:
         self._source = source
         self._reader = reader
-        self._released = False
+        self._release_once = threading.Lock()
 
     def __enter__(self) -> Self:
         self.raise_for_status()
@@ -44,15 +45,16 @@ class Stream(Generic[T]):
 
     def _next_item(self, as_bytes: bool = False) -> Any:
         reader = self._reader
-        if not reader.ready:
+        # Another thread's close() replaces the queue, so the one that was checked stays as it is.
+        if not (ready := reader.ready):
             if reader.gives_bytes is not as_bytes:
                 reader.choose_way(as_bytes)
             self._fill()
-            if not reader.ready:
+            if not (ready := reader.ready):
                 self._release()
                 reader.raise_failure()
                 raise StopIteration
-        return reader.hand_over(reader.ready.popleft())
+        return reader.hand_over(ready.popleft())
 
     def next(self) -> T:
         """Return the next item, or raise `StopIteration`: the same as `next(stream)`."""
@@ -81,37 +83,24 @@ class Stream(Generic[T]):
                 try:
                     chunk = self._source.read_chunk()
                 except Exception as exc:
-                    reader.fail(transport_error(exc))
+                    fault = exc
                 else:
                     reader.feed(chunk)
-                if deadline and not reader.ready and monotonic() > deadline:
-                    reader.time_out()
+                    if deadline and not reader.ready and monotonic() > deadline:
+                        reader.time_out()
+                    continue
+                reader.fail(transport_error(fault))
         except BaseException as exc:
             reader.interrupt(exc)
             self._release()
             raise
 
     def _read_leftover(self, seconds: float) -> bytes:
-        """Read towards the end, within bounds. A fault here changes nothing for the caller."""
-        leftover = bytearray()
-        deadline = monotonic() + seconds
-        alarm = threading.Timer(seconds, self._reader.body.interrupt)
-        alarm.start()
-        try:
-            with suppress(Exception):
-                while chunk := self._source.read_chunk():
-                    leftover += chunk
-                    if len(leftover) >= MOST_LEFTOVER_BYTES or monotonic() > deadline:
-                        break
-        finally:
-            alarm.cancel()
-            alarm.join()
-        return bytes(leftover)
+        return read_leftover(self._source, self._reader.body, seconds)
 
     def _release(self) -> None:
-        if self._released:
+        if not self._release_once.acquire(blocking=False):
             return
-        self._released = True
         try:
             if self._reader.state == "drain":
                 self._read_leftover(DRAIN_SECONDS)
@@ -135,6 +124,11 @@ class SseMessageStream(Stream[SseMessage]):
     def last_event_id(self) -> str:
         """The id to resume from. It never runs ahead of the messages handed over."""
         return self._reader.last_event_id
+
+    @property
+    def retry(self) -> int | None:
+        """The reconnection time that the server asked for, in milliseconds."""
+        return self._reader.parser.retry
 
 
 class LlmEventStream(Stream[StreamEvent]):

@@ -6,7 +6,7 @@ from sse_core import EmptyReplyError, ReplyError, SseError, TransportError
 from sse_core._chunks import as_bytes
 from sse_core._text import excerpt
 from sse_core._typing import Unpack
-from sse_core.llm import ContentDelta, Error, Reply, StreamItem, Usage
+from sse_core.llm import ContentDelta, Done, Error, Reply, StreamItem, Usage
 from sse_core.llm._decoder import DecoderOptions
 from sse_core.llm._framing.objects import is_payload
 from sse_core.llm._pipeline import Pipeline
@@ -43,6 +43,8 @@ class EventReader(Reader[StreamItem | bytes]):
         self._items: deque[StreamItem] = deque()
         self.ready = self._items  # type: ignore[assignment]
         self._pipeline = Pipeline(self._items, **options)
+        self._last: object = None  # the last item that was handed over
+        self._passed_all = False  # of the reply, as bytes
         self.reply: Reply = _LiveReply(self._pipeline.usage)
 
     def feed(self, chunk: bytes) -> None:
@@ -76,7 +78,7 @@ class EventReader(Reader[StreamItem | bytes]):
             self.ready.append(data)
             self._pipeline.feed(data)
         else:
-            self.state = "ended"
+            self.state, self._passed_all = "ended", True
             self._pipeline.close()
         self._fold()
 
@@ -93,6 +95,7 @@ class EventReader(Reader[StreamItem | bytes]):
             self.state = "drain" if drain else "ended"
 
     def hand_over(self, item: StreamItem | bytes) -> StreamItem | bytes:
+        self._last = item
         if not isinstance(item, bytes):
             self.reply.add(item)
         return item
@@ -105,16 +108,13 @@ class EventReader(Reader[StreamItem | bytes]):
             else:
                 self._fold()
                 if self._pipeline.finished and not self.reply.error:
-                    self.state = "ended"  # the whole reply has passed
+                    self.state, self._passed_all = "ended", True
         super().fail(failure)
 
-    def abandon(self, kind: type[BaseException] | None = None) -> None:
-        if (self.ready or self.state in ("error body", "reading")) and self.failure is None:
-            # Or a later loop over the stream would end as if the reply were whole.
-            self.failure = TransportError("the stream was closed before the end of the reply")
-        super().abandon(kind)
-
     def raise_failure(self) -> None:
+        """At the end of the items. Only the reading thread can know whether it got the last."""
+        if self.failure is None and not (self._passed_all or isinstance(self._last, Done | Error)):
+            self.failure = TransportError("the stream was closed before the end of the reply")
         if isinstance(self.failure, SseError):
             self.failure.reply = self.reply
         super().raise_failure()

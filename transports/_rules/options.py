@@ -1,12 +1,13 @@
 """The keyword options of the adapters' functions, as types."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypedDict
 
 from sse_core import RetryPolicy, SseError
 from sse_core.llm._decoder import DecoderOptions
 
 Headers = Mapping[str, str]
+Url = str | Callable[[], Any]
 
 
 class MessageOptions(TypedDict, total=False):
@@ -23,8 +24,11 @@ class EventOptions(DecoderOptions, total=False):
 
 class SubscribeOptions(MessageOptions, total=False):
     method: str
+    resume_method: str | None
     headers: Headers | Callable[[], Any] | None
     policy: RetryPolicy | None
+    retry_statuses: Collection[int]
+    on_connect: Callable[[], object] | None
     on_retry: Callable[[float, SseError | None], object] | None
 
     # These go to the client's request, as do the ones that each adapter adds.

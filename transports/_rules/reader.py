@@ -83,7 +83,7 @@ class Reader(ABC, Generic[T]):
         in_a_hurry = kind is not None and not issubclass(kind, Exception)  # Ctrl-C, cancellation
         if self.state != "drain" or self.ready or in_a_hurry:
             self.state = "ended"
-        self.ready.clear()
+        self.ready = deque()  # not cleared, since another thread may be about to take from it
 
     def raise_failure(self) -> None:
         if self.failure is not None:

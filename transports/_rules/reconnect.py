@@ -1,35 +1,48 @@
 """The rules of a subscription, without I/O: what to send, when to try again, when to stop."""
 
-import logging
 import re
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Collection
 from datetime import timezone
 from email.utils import parsedate_to_datetime
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
-from sse_core import HttpStatusError, RetryPolicy, SseError, SseMessage, TransportError
+from sse_core import (
+    HttpStatusError,
+    RetryPolicy,
+    SseError,
+    SseMessage,
+    StreamTimeoutError,
+    TransportError,
+)
 from sse_core._chunks import MAX_MESSAGE_SIZE, check_limit
 
-from .failures import is_bad_certificate, transport_error
+from .failures import is_bad_certificate, transport_error, was_never_sent
 from .messages import MessageReader
-from .options import Headers, check_idle_timeout
+from .options import Headers, Url, check_idle_timeout
+from .request import LastEventId, Request
 
-logger = logging.getLogger("sse_core")
+_DEFAULT_POLICY = RetryPolicy(max_server_retry=3600)
 
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f\ud800-\udfff]")
-_LONGEST_ID = 8000  # bytes; common servers refuse a header line of 8 KiB
+# What the driver is to do next. It finds "requesting" only if it was interrupted there.
+# "announcing" is connected, and owes the call of `on_connect`.
+Step = Literal["waiting", "connecting", "requesting", "announcing", "reading", "stopped"]
 
 
 class Reconnection:
-    """The state of one subscription, across its connections."""
+    """The state of one subscription, across its connections. `now` is the driver's own clock."""
 
     def __init__(
         self,
+        url: Url,
         *,
         method: str = "GET",
+        resume_method: str | None = None,
         headers: Headers | Callable[[], Any] | None = None,
         policy: RetryPolicy | None = None,
+        retry_statuses: Collection[int] = (),
+        on_connect: Callable[[], object] | None = None,
         on_retry: Callable[[float, SseError | None], object] | None = None,
         idle_timeout: float | None = None,
         last_event_id: str | None = None,
@@ -40,25 +53,32 @@ class Reconnection:
     ) -> None:
         check_idle_timeout(idle_timeout)
         check_limit(max_message_size)
-        if last_event_id and not _is_sendable(last_event_id):
-            raise ValueError(f"last_event_id cannot be sent in a header: {last_event_id[:100]!r}")
-        self.method = method
-        self.headers = headers or {}
+        if not all(isinstance(status, int) for status in retry_statuses):
+            raise TypeError(f"retry_statuses must hold numbers, not {retry_statuses!r}")
+        self.url = url
+        self.headers = headers
+        self.on_connect = on_connect
         self.on_retry = on_retry
         self.idle_timeout = idle_timeout
         self.request_options = request_options
-        self._policy = policy or RetryPolicy()
+        self._method = method
+        self._resume_method = resume_method
+        self._policy = policy or _DEFAULT_POLICY
+        self._retry_statuses = {429, *retry_statuses}
         self._new_reader = partial(
             MessageReader,
             max_message_size=max_message_size,
             per_line=per_line,
             check_content_type=check_content_type,
         )
-        self._last_id = self._sendable_id = last_event_id or ""
+        self._id = LastEventId(last_event_id)
 
-        self.stopped = False
-        self.failure: SseError | None = None
-        self._reader: MessageReader | None = None  # of the open connection
+        self.wait_ends = 0.0
+        self._step: Step = "connecting"
+        self._closed = False  # apart from the step, since another thread may set it at any moment
+        self._failure: SseError | None = None
+        self._reader: MessageReader | None = None  # of this attempt
+        self._accepted_at: float | None = None
         self._retry: int | None = None
         self._progressed = False
         self._refreshed = False  # a 401 has had its one retry
@@ -67,35 +87,30 @@ class Reconnection:
 
     @property
     def last_event_id(self) -> str:
-        return self._reader.last_event_id if self._reader else self._last_id
+        return self._reader.last_event_id if self._reader else self._id.value
 
-    def request_headers(self, theirs: Headers | None) -> dict[str, str]:
-        """Ours are in lower case, and give way to the user's, except for the id."""
-        ours = {"accept": "text/event-stream", "cache-control": "no-cache"}
-        headers = ours | {name.lower(): value for name, value in (theirs or {}).items()}
-        if id := self._sendable_id.strip(" \t"):
-            headers["last-event-id"] = id
-        return headers
+    @property
+    def retry(self) -> int | None:
+        latest = self._reader.parser.retry if self._reader else None
+        return self._retry if latest is None else latest
 
-    def reader_for(self, source: object) -> MessageReader:
-        return self._new_reader(source, last_event_id=self._last_id)
+    def next_step(self) -> Step:
+        if self._failure:
+            raise self._failure
+        return "stopped" if self._closed else self._step
 
-    def connected(self, reader: MessageReader) -> None:
-        self._reader = reader
-        self._refreshed = False
-        self.stopped |= reader.body.head is not None and reader.body.head.status == 204
+    def close(self) -> None:
+        self._closed = True
 
-    def delivered(self, message: SseMessage) -> SseMessage:
-        self._progressed = True
-        self._note_id(message.id)
-        return message
+    def waited(self) -> None:
+        self._step = "connecting"
 
-    def _note_id(self, id: str) -> None:
-        if id != self._last_id:
-            self._progressed = True
-            self._last_id = id
-            if _is_sendable(id):
-                self._sendable_id = id
+    def request(self, url: Any, headers: Headers | None) -> Request:
+        request = Request(self._method, url, self._id.headers(headers), self.request_options)
+        self._step = "requesting"
+        if self._resume_method and self._id.to_send:
+            return request.resuming(self._resume_method)
+        return request
 
     def request_failed(self, exc: Exception, is_network_fault: bool) -> SseError:
         """Return the cause of a retry, or raise what trying again cannot mend."""
@@ -103,17 +118,72 @@ class Reconnection:
             if is_network_fault:
                 return transport_error(exc)
             if isinstance(exc, TypeError | ValueError):
+                self._step = "connecting"
                 raise exc  # the caller's mistake, such as a bad URL
         raise self._give_up(transport_error(exc))
 
-    def delay_after(self, cause: SseError | None, now: float) -> float:
-        """An attempt has ended, cleanly or by `cause`. Return the wait, or raise the failure."""
-        self._disconnected()
+    def interruption(self) -> SseError:
+        """Why an attempt ended that was cancelled before it was accepted or refused."""
+        if self._reader and self._reader.body.head:
+            return HttpStatusError(*self._reader.body.head, b"")
+        return TransportError("the request was interrupted before its response came")
+
+    def reader_for(self, source: object) -> MessageReader:
+        self._reader = self._new_reader(source, last_event_id=self._id.value)
+        return self._reader
+
+    def accepted(self, now: float) -> None:
+        head = self._reader and self._reader.body.head
+        self._step = "stopped" if head and head.status == 204 else "announcing"
+        self._accepted_at = now
+        self._refreshed = False
+
+    def announced(self) -> None:
+        self._step = "reading"
+
+    def delivered(self, message: SseMessage) -> SseMessage:
+        self._progressed = True
+        self._id.note(message.id)
+        return message
+
+    def ended(self, cause: SseError | None, now: float) -> float | None:
+        """An attempt has ended, cleanly or by `cause`. Return any wait, or raise the failure."""
+        was_accepted = self._disconnect(cause, now)
+        if self._closed:
+            return None
+        if self._would_repeat(cause, was_accepted):
+            self._step = "stopped"
+            if cause:
+                raise self._give_up(cause)
+            return None
+        delay = self._delay_after(cause)
+        self._step, self.wait_ends = "waiting", now + delay
+        return delay
+
+    def _disconnect(self, cause: SseError | None, now: float) -> bool:
+        """Note what the attempt brought, and say whether it was accepted."""
+        self._progressed |= self._id.note(self.last_event_id)
+        self._retry, self._reader = self.retry, None
+        accepted_at, self._accepted_at = self._accepted_at, None
+        if accepted_at is not None and not isinstance(cause, StreamTimeoutError):
+            self._progressed |= now - accepted_at > self._policy.maximum
+        return accepted_at is not None
+
+    def _would_repeat(self, cause: SseError | None, was_accepted: bool) -> bool:
+        """With `resume_method`, a request that the server may have acted on is not sent again."""
+        if not self._resume_method or self._id.to_send:
+            return False
+        if was_accepted or cause is None:
+            return True
+        return not (isinstance(cause, HttpStatusError) or was_never_sent(cause))
+
+    def _delay_after(self, cause: SseError | None) -> float:
         status = cause.status if isinstance(cause, HttpStatusError) else 0
-        if status == 401 and callable(self.headers) and not self._refreshed:
+        if status == 401 and (callable(self.headers) or callable(self.url)) and not self._refreshed:
             self._refreshed = True
             return 0.0
-        if cause and not (isinstance(cause, TransportError) or status == 429 or status >= 500):
+        is_passing = isinstance(cause, TransportError) or status >= 500
+        if cause and not (is_passing or status in self._retry_statuses):
             raise self._give_up(cause)
         if self._progressed:
             self._failed_attempts = self._waits = 0
@@ -124,47 +194,21 @@ class Reconnection:
             quiet = f"the stream ended with no message in {self._failed_attempts} attempts"
             raise self._give_up(cause or TransportError(quiet))
         self._waits += 1
-        asked = _retry_after(cause.headers, now) if isinstance(cause, HttpStatusError) else None
+        asked = _retry_after(cause.headers) if isinstance(cause, HttpStatusError) else None
         return self._policy.delay(self._waits - 1, self._retry, asked)
 
-    def _disconnected(self) -> None:
-        if reader := self._reader:
-            self._reader = None
-            self._note_id(reader.last_event_id)
-            if reader.parser.retry is not None:
-                self._retry = reader.parser.retry
-            if self._last_id != self._sendable_id:
-                logger.warning("the last event id cannot be sent in a header: messages may repeat")
-
     def _give_up(self, failure: SseError) -> SseError:
-        self.failure = failure
+        self._failure = failure
         return failure
 
-    def should_connect(self) -> bool:
-        if self.failure:
-            raise self.failure
-        return not self.stopped
 
-
-def as_bytes_id(headers: Headers) -> dict[str, Any]:
-    """The standard says UTF-8, and requests and httpx would encode a str as Latin-1 or ASCII."""
-    return {
-        name: value.encode() if name == "last-event-id" and isinstance(value, str) else value
-        for name, value in headers.items()
-    }
-
-
-def _is_sendable(id: str) -> bool:
-    return not _CONTROL.search(id) and len(id.encode()) <= _LONGEST_ID
-
-
-def _retry_after(headers: Headers, now: float) -> float | None:
+def _retry_after(headers: Headers) -> float | None:
     """Seconds, or a date, which counts from the server's own clock where it gave that."""
     value = (headers.get("retry-after") or "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
         return float(value)
     date = _timestamp(value)
-    return None if date is None else date - (_timestamp(headers.get("date") or "") or now)
+    return None if date is None else date - (_timestamp(headers.get("date") or "") or time.time())
 
 
 def _timestamp(date: str) -> float | None:

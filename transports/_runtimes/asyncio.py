@@ -5,26 +5,49 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from .base import CLOSE_SECONDS, Job, Semaphore
+from .base import CLOSE_SECONDS, Job, Scope, Semaphore
 
-if sys.version_info >= (3, 11):
-    from asyncio import timeout
-else:
 
-    @asynccontextmanager
-    async def timeout(seconds: float) -> AsyncIterator[None]:
-        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+class _Scope:
+    """As `asyncio.timeout`, which Python 3.10 lacks."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self._seconds = seconds
+        self._task: asyncio.Task[object] | None = None  # while the job runs
+        self._cancelled = False
+
+    async def run(self, job: Job) -> bool:
+        self._task = task = asyncio.current_task()
         assert task is not None
-        expired: list[bool] = []
-        alarm = loop.call_later(seconds, lambda: expired.append(task.cancel()))
+        loop, earlier = task.get_loop(), _cancellations(task)
+        alarm = None if self._seconds is None else loop.call_later(self._seconds, self._cancel_task)
         try:
-            yield
+            await job()
         except asyncio.CancelledError:
-            if not expired:
+            if not self._cancelled or _cancellations(task) > earlier + 1:
                 raise
-            raise asyncio.TimeoutError from None
+            return False
         finally:
-            alarm.cancel()
+            self._task = None
+            if alarm:
+                alarm.cancel()
+            if self._cancelled and sys.version_info >= (3, 11):
+                task.uncancel()
+        return True
+
+    def cancel(self) -> None:
+        if self._task:  # later, when the task is sure to be waiting inside the job or to have left
+            self._task.get_loop().call_soon(self._cancel_task)
+
+    def _cancel_task(self) -> None:
+        if self._task and not self._cancelled:
+            self._cancelled = self._task.cancel()
+
+
+def _cancellations(task: "asyncio.Task[object]") -> int:
+    if sys.version_info >= (3, 11):
+        return task.cancelling()
+    return 0
 
 
 class AsyncioRuntime:
@@ -33,13 +56,14 @@ class AsyncioRuntime:
     def __init__(self) -> None:
         self.raise_if_cancelled: Job = _nothing
 
-    async def within(self, seconds: float, job: Job) -> bool:
-        try:
-            async with timeout(seconds):
-                await job()
-        except asyncio.TimeoutError:  # ours: the driver's jobs catch the client's
-            return False
-        return True
+    def now(self) -> float:
+        return asyncio.get_running_loop().time()
+
+    def scope(self, seconds: float | None) -> Scope:
+        return _Scope(seconds)
+
+    async def let_others_run(self) -> None:
+        await asyncio.sleep(0)
 
     async def shielded(self, job: Job) -> None:
         await job()

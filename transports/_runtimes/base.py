@@ -15,12 +15,23 @@ class Semaphore(Protocol):
     def release(self) -> None: ...
 
 
+class Scope(Protocol):
+    async def run(self, job: Job) -> bool:
+        """Run one job. False if it was cut short, by `cancel` or because the time ran out."""
+
+    def cancel(self) -> None:
+        """From any task. Does nothing unless the job is running."""
+
+
 class Runtime(Protocol):
     raise_if_cancelled: Job
     """Deliver a pending cancellation, without a turn of the event loop."""
 
-    async def within(self, seconds: float, job: Job) -> bool:
-        """Run the job. False if it was cancelled because the time ran out."""
+    def now(self) -> float: ...
+
+    def scope(self, seconds: float | None) -> Scope: ...
+
+    async def let_others_run(self) -> None: ...
 
     async def shielded(self, job: Job) -> None:
         """Run clean-up, although the task may have been cancelled."""

@@ -1,10 +1,24 @@
 """The runtime on trio or anyio, which spell cancel scopes alike."""
 
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import Any
 
-from .base import CLOSE_SECONDS, Job, Semaphore
+from .base import CLOSE_SECONDS, Job, Scope, Semaphore
+
+
+class _Scope:
+    def __init__(self, cancel_scope: Any) -> None:
+        self._cancel_scope = cancel_scope
+
+    async def run(self, job: Job) -> bool:
+        with self._cancel_scope:
+            await job()
+        return not self._cancel_scope.cancelled_caught
+
+    def cancel(self) -> None:
+        self._cancel_scope.cancel()
 
 
 class ScopeRuntime:
@@ -13,10 +27,15 @@ class ScopeRuntime:
         self._open_group = open_group
         self.raise_if_cancelled: Job = library.lowlevel.checkpoint_if_cancelled
 
-    async def within(self, seconds: float, job: Job) -> bool:
-        with self._library.move_on_after(seconds) as scope:
-            await job()
-        return not scope.cancelled_caught
+    def now(self) -> float:
+        now: float = self._library.current_time()
+        return now
+
+    def scope(self, seconds: float | None) -> Scope:
+        return _Scope(self._library.move_on_after(math.inf if seconds is None else seconds))
+
+    async def let_others_run(self) -> None:
+        await self._library.lowlevel.checkpoint()
 
     async def shielded(self, job: Job) -> None:
         with self._library.move_on_after(CLOSE_SECONDS) as scope:

@@ -1,7 +1,7 @@
 """What the drivers read from."""
 
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol, TypeGuard, runtime_checkable
+from typing import Literal, NamedTuple, Protocol, TypeGuard, runtime_checkable
 
 READ_SIZE = 2**16
 
@@ -41,6 +41,7 @@ class Body:
 
     head: Head | None = None
     can_drain = False  # reading to the end frees a pooled connection, and can be cut short
+    blocked_read: Literal["waits", "can be interrupted", "can be left behind"] = "waits"
 
     def interrupt(self) -> None:
         """From another thread, make a blocked read return, if the client has a way."""

@@ -33,11 +33,14 @@ class HttpxBody(IterableBody):
         self._owner = owner  # an SDK's stream, which may close the response once it is dropped
         self._response = response
         self.head = Head(response.status_code, response.headers)
+        if response.http_version.startswith("HTTP/2"):  # its socket carries other requests too
+            self.blocked_read = "can be left behind"
+        elif not response.is_closed:
+            self.blocked_read = "can be interrupted"
 
     def interrupt(self) -> None:
         response = self._response
-        # An HTTP/2 socket carries other requests too.
-        if response.http_version.startswith("HTTP/1") and not response.is_closed:
+        if self.blocked_read == "can be interrupted" and not response.is_closed:
             with suppress(KeyError, AttributeError, OSError):
                 response.extensions["network_stream"].get_extra_info("socket").shutdown(
                     socket.SHUT_RD
@@ -63,7 +66,7 @@ class AsyncHttpxBody(AsyncIterableBody):
         await self._response.aclose()
         # Closing the outermost of httpx's nested generators leaves the others unfinished, and
         # trio warns. Running into the closed connection ends them all.
-        await self._runtime.within(_EXHAUST_SECONDS, self._exhaust)
+        await self._runtime.scope(_EXHAUST_SECONDS).run(self._exhaust)
         await super().aclose()
 
     async def _exhaust(self) -> None:

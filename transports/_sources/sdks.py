@@ -1,4 +1,4 @@
-"""What the providers' SDKs give and raise. Imports none of them."""
+"""What the clients and the providers' SDKs give and raise. Imports none of them."""
 
 import json
 from typing import Any
@@ -22,6 +22,14 @@ def response_in(source: object) -> Any:
         if client_of(response := getattr(source, name, None)) == "httpx":
             return response
     return None
+
+
+def refused_response(exc: Exception) -> Any:
+    """The response for which a client's `raise_for_status` hook has raised. Raises any other."""
+    response: Any = getattr(exc, "response", None)
+    if not client_of(response) or response.status_code < 300 or "Redirects" in type(exc).__name__:
+        raise exc
+    return response
 
 
 def error_payload(exc: Exception) -> dict[str, Any] | None:
