@@ -1,9 +1,12 @@
 """The build steps that pyproject.toml cannot express."""
 
+import platform
+import sys
+import sysconfig
 from contextlib import suppress
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
 ROOT = Path(__file__).parent.resolve()
@@ -31,4 +34,12 @@ class BuildPy(build_py):
         (site / "sse_core_types.pth").write_text(f"{link.parent}\n", "utf-8")
 
 
-setup(cmdclass={"build_py": BuildPy})
+def extensions() -> list[Extension]:
+    """The native scanner, which is optional: if it does not compile, the Python one serves."""
+    is_cpython = platform.python_implementation() == "CPython" and sys.platform != "emscripten"
+    if not is_cpython or sysconfig.get_config_var("Py_GIL_DISABLED"):  # it relies on the GIL
+        return []
+    return [Extension("sse_core._speedups", ["sse_core/_speedups.c"], optional=True)]
+
+
+setup(cmdclass={"build_py": BuildPy}, ext_modules=extensions())

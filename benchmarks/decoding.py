@@ -3,10 +3,16 @@
 import json
 from collections.abc import Callable
 from functools import partial
+from types import SimpleNamespace
 
+import httpx
 import inputs
+import ollama
 import sdks
-from measure import OURS, print_table, race, verdict
+from botocore.eventstream import EventStream
+from botocore.parsers import EventStreamJSONParser
+from botocore.session import get_session
+from measure import OURS, print_table, race, times
 
 from sse_core.llm import ContentDelta, LlmDecoder, sse_event_stream_from_buffer
 
@@ -73,11 +79,29 @@ def gemini_sdk(chunks: list[bytes]) -> Callable[[], str]:
     )
 
 
+def converse_sdk(chunks: list[bytes]) -> Callable[[], str]:
+    shape = get_session().get_service_model("bedrock-runtime").shape_for("ConverseStreamOutput")
+    body = SimpleNamespace(stream=lambda: iter(chunks))
+    return lambda: "".join(
+        event["contentBlockDelta"]["delta"].get("text", "")
+        for event in EventStream(body, shape, EventStreamJSONParser(), "ConverseStream")
+        if "contentBlockDelta" in event
+    )
+
+
+def ollama_sdk(chunks: list[bytes]) -> Callable[[], str]:
+    answer = httpx.MockTransport(lambda request: httpx.Response(200, content=iter(chunks)))
+    client = ollama.Client("http://127.0.0.1", transport=answer)
+    return lambda: "".join(part.message.content for part in client.chat("m", stream=True))
+
+
 SDKS = {
     "openai-chat": chat_sdk,
     "anthropic": anthropic_sdk,
     "openai-responses": responses_sdk,
     "gemini": gemini_sdk,
+    "bedrock-converse": converse_sdk,
+    "ollama": ollama_sdk,
 }
 
 
@@ -93,20 +117,16 @@ def run(bodies: dict[str, bytes], rounds: int) -> dict[str, dict[str, float]]:
             print(f"Not timed: {name} is no LLM reply.\n")
             continue
         count = len(inputs.by_message(body))
-        targets = {SDK: 10, LOOP: 2} if dialect == "openai-chat" else {SDK: 5}
         for chunking, chunks in inputs.chunkings(body).items():
             runners = {OURS: partial(ours, chunks), SDK: SDKS[dialect](chunks)}
-            if LOOP in targets:
+            if dialect == "openai-chat":
                 runners[LOOP] = partial(by_hand, chunks)
             label = f"{name}, {chunking}"
-            times = results[label] = {k: v * 1e6 / count for k, v in race(runners, rounds).items()}
-            rows.append([label, times[OURS]])
+            costs = results[label] = {k: v * 1e6 / count for k, v in race(runners, rounds).items()}
+            rows.append([label, costs[OURS]])
             for peer in (SDK, LOOP):
-                timed = peer in times
                 rows[-1] += (
-                    [times[peer], verdict(times[peer] / times[OURS], targets[peer])]
-                    if timed
-                    else "--"
+                    [costs[peer], times(costs[peer] / costs[OURS])] if peer in costs else "--"
                 )
     heading = ["Input", OURS, SDK, "Lead", LOOP, "Lead"]
     print_table("Bytes to typed events, in µs per message", heading, rows)

@@ -1,7 +1,7 @@
 """Bytes to SSE messages. Each peer's parser is called directly, with no HTTP client around it."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -13,15 +13,15 @@ import openai._streaming
 import sseclient
 from ld_eventsource.actions import Event
 from ld_eventsource.reader import _BufferedLineReader, _SSEReader
-from measure import OURS, print_table, race, verdict
+from measure import OURS, print_table, race, times
 
-from sse_core import SseParser
+from sse_core import SseParser, _scanner
 
-TARGETS = {"one per chunk": 1.3, "16 KiB chunks": 1.1}
+PURE = "in pure Python"
 
 
-def ours(chunks: list[bytes]) -> list[str]:
-    parser, found = SseParser(), []
+def ours(chunks: list[bytes], new_parser: Callable[[], Any] = SseParser) -> list[str]:
+    parser, found = new_parser(), []
     for chunk in chunks:
         parser.feed(chunk)
         for message in parser:
@@ -63,6 +63,7 @@ def with_sdk(module: Any, chunks: list[bytes]) -> list[str]:
 
 RUNNERS = {
     OURS: ours,
+    PURE: partial(ours, new_parser=partial(_scanner.Scanner, 2**26, "", False)),
     "launchdarkly": launchdarkly,
     "httpx-sse": with_httpx_sse,
     "httpx2": with_httpx2,
@@ -79,9 +80,10 @@ def run(bodies: dict[str, bytes], rounds: int) -> dict[str, dict[str, float]]:
         for chunking, chunks in inputs.chunkings(body).items():
             best = race({peer: partial(runner, chunks) for peer, runner in RUNNERS.items()}, rounds)
             label = f"{name}, {chunking}"
-            times = results[label] = {peer: seconds * 1e6 / count for peer, seconds in best.items()}
-            fastest = min((times[peer] for peer in times if peer != OURS), default=None)
-            ratio = verdict(fastest / times[OURS], TARGETS[chunking]) if fastest else "-"
-            rows.append([label, *(times.get(peer, "-") for peer in RUNNERS), ratio])
-    print_table("Framing, in µs per message", ["Input", *RUNNERS, "Lead on the fastest"], rows)
+            costs = results[label] = {peer: seconds * 1e6 / count for peer, seconds in best.items()}
+            fastest = min((costs[peer] for peer in costs.keys() - {OURS, PURE}), default=None)
+            leads = (times(fastest / costs[twin]) if fastest else "-" for twin in (OURS, PURE))
+            rows.append([label, *(costs.get(peer, "-") for peer in RUNNERS), *leads])
+    heading = ["Input", *RUNNERS, "Lead on the fastest", "In pure Python"]
+    print_table("Framing, in µs per message", heading, rows)
     return results

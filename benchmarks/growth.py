@@ -7,7 +7,7 @@ from functools import partial
 
 import inputs
 from framing import ours as frame
-from measure import print_table, race, verdict
+from measure import print_table, race, times
 
 from sse_core.llm import PartialJson
 from sse_core.transports import sse_event_stream
@@ -71,5 +71,5 @@ def run(rounds: int) -> None:
         tenth, whole = prepare(size // 10), prepare(size)
         best = race({"tenth": tenth, "whole": whole}, rounds)
         ratios = (best["whole"] / best["tenth"], peak_memory(whole) / peak_memory(tenth))
-        rows.append([name, best["whole"], *(verdict(ratio, 15, at_most=True) for ratio in ratios)])
+        rows.append([name, best["whole"], *map(times, ratios)])
     print_table("Growth, against a tenth of the size", ["Input", "CPU, s", "Time", "Memory"], rows)

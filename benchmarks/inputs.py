@@ -112,8 +112,29 @@ def generate(dialect: str, count: int = TOKENS) -> bytes:
     return (body.replace("\n", "\r\n") if dialect == "gemini" else body).encode()
 
 
+def spellings() -> dict[str, bytes]:
+    """The same chat reply in each way that servers spell SSE."""
+    plain = generate("openai-chat")
+    numbered = (b"id: %d\n%b" % pair for pair in enumerate(by_message(plain)))
+    return {
+        "LF": plain,
+        "CRLF": plain.replace(b"\n", b"\r\n"),
+        "names": generate("anthropic"),
+        "ids": b"".join(numbered),
+        "no space": plain.replace(b"data: ", b"data:"),
+    }
+
+
 def by_message(body: bytes) -> list[bytes]:
-    return re.findall(rb"(?s).+?(?:\r?\n\r?\n|\Z)", body)
+    if body.startswith(b"{"):
+        return body.splitlines(keepends=True)
+    if not body.startswith(b"\0"):
+        return re.findall(rb"(?s).+?(?:\r?\n\r?\n|\Z)", body)
+    frames, start = [], 0
+    while size := int.from_bytes(body[start : start + 4], "big"):
+        frames.append(body[start : start + size])
+        start += size
+    return frames
 
 
 def chunkings(body: bytes) -> dict[str, list[bytes]]:

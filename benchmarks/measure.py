@@ -37,9 +37,8 @@ def race(runners: dict[str, Callable[[], object]], rounds: int) -> dict[str, flo
     return best
 
 
-def verdict(ratio: float, target: float, at_most: bool = False) -> str:
-    met = ratio <= target if at_most else ratio >= target
-    return f"{ratio:.2f}x ({'meets' if met else 'MISSES'} {target:g}x)"
+def times(ratio: float) -> str:
+    return f"{ratio:.2f}x" if ratio < 10 else f"{ratio:.1f}x"
 
 
 def print_table(title: str, heading: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

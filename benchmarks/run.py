@@ -6,6 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
+import building
 import chart
 import crowd
 import decoding
@@ -15,37 +16,51 @@ import imports
 import inputs
 import sockets
 
+RECORDINGS = Path(__file__).parent.parent.parent / "shared" / "streams"
 CHART = Path(__file__).parent.parent / "docs" / "speed.svg"
 OTHERS = {"sockets": sockets, "crowd": crowd, "growth": growth, "imports": imports}
 PACKAGES = """msgspec openai anthropic google-genai launchdarkly-eventsource httpx-sse sseclient-py
-    httpx2 requests aiohttp trio anyio"""
+    httpx2 requests aiohttp trio anyio botocore ollama jiter"""
+
+
+def recordings() -> dict[str, bytes]:
+    """The large recordings, where they are at hand, and the largest chat one with CRLF too."""
+    paths = [path for path in sorted(RECORDINGS.glob("*/*/*-large-*")) if path.suffix != ".json"]
+    bodies = {path.stem: path.read_bytes() for path in paths}
+    if chat := bodies.get("deepseek-large-reasoning-1"):
+        bodies["deepseek-large-reasoning-1 with CRLF"] = chat.replace(b"\n", b"\r\n")
+    return bodies
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("captures", nargs="*", type=Path, help="time these, not generated streams")
-    parser.add_argument("--only", action="append", choices=["framing", "decoding", *OTHERS])
+    parser.add_argument("captures", nargs="*", type=Path, help="time these alone")
+    parser.add_argument(
+        "--only", action="append", choices=["framing", "decoding", "building", *OTHERS]
+    )
     parser.add_argument("--rounds", type=int, default=7)
     args = parser.parse_args()
-    chosen = args.only or ["framing", "decoding", *(() if args.captures else OTHERS)]
+    chosen = args.only or ["framing", "decoding", *(() if args.captures else ("building", *OTHERS))]
     os.environ["no_proxy"] = "127.0.0.1"
 
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
     print(", ".join(f"{name} {version(name)}" for name in PACKAGES.split()), end="\n\n")
     captures = {path.stem: path.read_bytes() for path in args.captures}
+    real = captures or recordings()
     replies = {dialect: inputs.generate(dialect) for dialect in inputs.WRITERS}
-    shapes = {"`data:` only": replies["openai-chat"], "named": replies["anthropic"]}
-    shapes["CRLF"] = replies["gemini"]
     if "framing" in chosen:
-        framed = framing.run(captures or shapes, args.rounds)
+        in_sse = {name: body for name, body in real.items() if body[:1] not in b"{\0"}
+        framed = framing.run(in_sse if captures else inputs.spellings() | in_sse, args.rounds)
     if "decoding" in chosen:
-        decoded = decoding.run(captures or replies, args.rounds)
+        decoded = decoding.run(captures or replies | real, args.rounds)
+    if "building" in chosen:
+        building.run(args.rounds, real)
     for name, benchmark in OTHERS.items():
         if name in chosen:
             benchmark.run(args.rounds)
     if not (args.only or captures):
         panels = {
-            "Bytes to SSE messages: CPU per message": framed["`data:` only, one per chunk"],
+            "Bytes to SSE messages: CPU per message": framed["LF, one per chunk"],
             "Bytes to a chat reply: CPU per token": decoded["openai-chat, one per chunk"],
         }
         CHART.write_text(chart.draw(panels), encoding="utf-8")

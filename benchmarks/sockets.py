@@ -15,11 +15,12 @@ import openai
 import requests
 import sdks
 import trio
-from measure import print_table, race, verdict
+from measure import print_table, race, times
 
 from sse_core import transports
 from sse_core.transports import aiohttp as for_aiohttp
 from sse_core.transports import anyio as for_anyio
+from sse_core.transports import asyncio as for_asyncio
 from sse_core.transports import httpx as for_httpx
 from sse_core.transports import requests as for_requests
 from sse_core.transports import trio as for_trio
@@ -106,6 +107,7 @@ CLIENTS: dict[str, Callable[[str, str], object]] = {
     "requests, floor by `iter_content`": with_iter_content,
     "httpx2": with_httpx,
     "aiohttp": lambda url, mode: asyncio.run(with_aiohttp(url, mode)),
+    "asyncio, httpx2": lambda url, mode: asyncio.run(with_async_httpx(for_asyncio, url, mode)),
     "trio, httpx2": lambda url, mode: trio.run(with_async_httpx, for_trio, url, mode),
     "anyio on asyncio, httpx2": lambda url, mode: asyncio.run(
         with_async_httpx(for_anyio, url, mode)
@@ -128,7 +130,7 @@ def run(rounds: int) -> None:
             best = race(runners, rounds * 2)  # waking from a read is the noisiest thing timed
             events, messages, floor = (best[mode] * 1e6 / TOKENS for mode in MODES)
             share, separate = (messages - floor) / events, min(reads) / EXPECTED["messages"]
-            ratio = verdict(events / floor, 1.5, at_most=True)
+            ratio = times(events / floor)
             rows.append([name, floor, events, ratio, f"{share:.0%}", f"{separate:.2f}"])
         sdk = race({"sdk": partial(checked, partial(with_openai, url), TEXT)}, rounds)["sdk"]
         rows.append(["the openai SDK instead", "-", sdk * 1e6 / TOKENS, *"---"])

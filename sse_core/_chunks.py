@@ -1,5 +1,7 @@
 """What holds for the bytes of any framing: their type, and the limit on one message."""
 
+import sys
+
 from ._errors import MessageTooLargeError
 
 # Room for a few base64 images in one message, yet far below a small server's memory.
@@ -14,9 +16,10 @@ def as_bytes(chunk: object) -> bytes:
     return bytes(chunk)
 
 
-def check_limit(max_message_size: int) -> None:
+def checked_limit(max_message_size: int) -> int:
     if max_message_size < 1:
         raise ValueError(f"max_message_size must be at least 1, not {max_message_size!r}")
+    return int(min(max_message_size, sys.maxsize))  # also of 1e6 or math.inf
 
 
 def too_large(max_message_size: int) -> MessageTooLargeError:

@@ -1,38 +1,47 @@
 """Bytes to frames: WHATWG HTML, section 9.2.6, "Interpreting an event stream".
 
-`_read_line` is the standard, line by line. `feed` and `_read_run` put shortcuts before it for whole
-messages, and the property tests hold them to a naive parser.
+`_read_line` is the standard, line by line, and `feed` puts one shortcut before it. `_speedups.c` is
+this file's native twin: change the two together.
+
+`SseParser` inherits `Scanner`, so that a message costs no Python call. What users are not to see
+there is in functions.
 """
 
 from codecs import BOM_UTF8
-from collections.abc import MutableSequence
-from typing import Literal
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
 
 from ._chunks import as_bytes, too_large
-from ._messages import Comment, Frame, Scanned, UnknownLine
+from ._messages import DEFAULT_EVENT, Comment, Scanned, SseMessage, UnknownLine
 
 _SLICE_SIZE = 2**16
 _CR, _LF = b"\r\n"
 _MOST_RETRY_DIGITS = 640  # int() may be set to refuse anything longer
+_new = object.__new__
 
-# "between" messages nothing is buffered or pending, so the shortcuts apply.
-_State = Literal["first line", "between", "inside", "closed", "too large"]
+# Past the limit, the failure waits as TOO_LARGE until the messages before it have been read.
+FIRST_LINE, OPEN, CLOSED, TOO_LARGE, FAILED = range(5)
 
 
 class Scanner:
-    """Appends each frame, comment and unknown line to the caller's `queue` as it completes."""
+    __slots__ = (
+        *("_after_cr", "_data", "_event", "_id", "_line", "_max_size", "_per_line", "_queue"),
+        *("_size", "_state", "last_event_id", "retry"),
+    )
 
-    def __init__(
-        self, queue: MutableSequence[Scanned], max_size: int, last_event_id: str, per_line: bool
-    ) -> None:
+    last_event_id: str
+    """The id to resume from: as of the last blank line that was fed."""
+    retry: int | None
+    """The reconnection time that the server asked for, in milliseconds."""
+
+    def __init__(self, max_size: int, last_event_id: str, per_line: bool, /) -> None:
         self.last_event_id = last_event_id
-        self.retry: int | None = None
-        self._queue = queue
+        self.retry = None
+        self._queue: deque[Scanned] = deque()
         self._max_size = max_size
         self._per_line = per_line
-        # Nothing inside one slice can pass the limit, so the shortcuts need not measure.
-        self._slice_size = min(_SLICE_SIZE, max_size)
-        self._state: _State = "first line"
+        self._state = FIRST_LINE
         self._after_cr = False
 
         # Bytearrays, since a list of small pieces would take many times the limit.
@@ -43,127 +52,90 @@ class Scanner:
         self._size = 0
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> None:
-        """Past the limit, queue what came before and raise `MessageTooLargeError`, for good."""
-        if self._state == "between" and type(chunk) is bytes and len(chunk) <= self._slice_size:
-            # A token usually arrives as one whole message: avoid the slicing and any loop.
-            if _CR not in chunk:
-                line, _, rest = chunk.decode("utf-8", "replace").partition("\n")
-                name, _, value = line.partition(": ")
-                if name == "data" and rest == "\n":
-                    self._queue.append((value, "", self._id))
-                    return
-                if name == "event":
-                    line, _, rest = rest.partition("\n")
-                    if rest == "\n" and line[:6] == "data: ":
-                        self._queue.append((line[6:], value, self._id))
-                        return
-            if chunk.endswith((b"\n\n", b"\n\r\n")) and self._read_run(chunk):
-                return
-        self._read_chunk(chunk)
-
-    def close(self) -> tuple[str | None, str, str] | None:
-        """Mark the end, and return the frame that no blank line ended: it may have no data."""
-        if self._state in ("closed", "too large"):
-            return None
-        self._per_line = False
-        if self._line:
-            retry = self.retry
-            self._read_line(bytes(self._line))
-            self.retry = retry  # a number that was cut short is another number
-        self._line.clear()
-        self._state = "closed"
-        begun = (None, self._event, self._id) if self._size else None
-        return self._take_frame() or begun
-
-    def _read_chunk(self, chunk: bytes | bytearray | memoryview) -> None:
+        """Take the next bytes. An empty chunk means nothing; the end of the stream is `close`."""
         if type(chunk) is not bytes:
             chunk = as_bytes(chunk)
-        if self._state == "too large":
-            raise too_large(self._max_size)
-        if self._state == "closed" and chunk:
+        if self._state > OPEN or len(chunk) > _SLICE_SIZE:
+            self._feed_slices(chunk)
+            return
+        if _CR in chunk or self._after_cr:
+            chunk = self._to_lf(chunk)
+        lines = chunk.split(b"\n")
+        # The shortcut: a whole message of one data line, perhaps after its event's name.
+        at, last = 0, len(lines) - 1
+        may_cut_short = len(chunk) <= self._max_size and not self._per_line
+        while at < last:
+            line = lines[at]
+            at += 1
+            if may_cut_short and self._state == OPEN and not (self._size or self._line):
+                name, _, value = line.decode("utf-8", "replace").partition(": ")
+                if name == "data" and at < last and not lines[at]:
+                    self._queue.append((value, "", self._id))
+                    self.last_event_id = self._id
+                    at += 1
+                    continue
+                if name == "event" and at + 1 < last and not lines[at + 1]:
+                    name, _, data = lines[at].decode("utf-8", "replace").partition(": ")
+                    if name == "data":
+                        self._queue.append((data, value, self._id))
+                        self.last_event_id = self._id
+                        at += 2
+                        continue
+            if not self._hold(line):
+                return
+            self._read_held_line()
+        if lines[last]:
+            self._hold(lines[last])
+
+    def __iter__(self) -> Iterator[SseMessage]:
+        """Drain the complete messages."""
+        queue = self._queue
+        while queue:
+            item = queue.popleft()
+            if type(item) is tuple:
+                message = _new(SseMessage)  # without the call of __init__
+                message.data, event, message.id = item
+                message.event = event or DEFAULT_EVENT
+                yield message
+        if self._state >= TOO_LARGE:
+            raise self._fail()
+
+    def _feed_slices(self, chunk: bytes) -> None:
+        """So that splitting a large chunk into lines takes little memory."""
+        if self._state == FAILED:
+            raise self._fail()
+        if self._state == CLOSED and chunk:
             raise ValueError("cannot feed a parser after close()")
-        for start in range(0, len(chunk), self._slice_size):
-            self._read_slice(self._to_lf(chunk[start : start + self._slice_size]))
+        for start in range(0, len(chunk), _SLICE_SIZE):
+            if self._state <= OPEN:
+                Scanner.feed(self, chunk[start : start + _SLICE_SIZE])
 
     def _to_lf(self, chunk: bytes) -> bytes:
         """Spell every line end as LF. A CR ends its line at once, so an LF may still follow."""
-        if self._after_cr and chunk[0] == _LF:
-            chunk = chunk[1:]
-        self._after_cr = chunk.endswith(b"\r")
-        if _CR not in chunk:
-            return chunk
-        lines = chunk.splitlines()  # for bytes, at exactly the standard's three line ends
-        if chunk[-1] in (_CR, _LF):
-            lines.append(b"")
-        return b"\n".join(lines)
-
-    def _read_slice(self, chunk: bytes) -> None:
-        # Each search for a blank line starts from a single LF, which is found many times faster.
-        if self._state != "between":
-            end = chunk.find(b"\n\n", chunk.find(b"\n"))
-            if end < 0:
-                self._read_lines(chunk)
-                return
-            self._read_lines(chunk[: end + 2])
-            chunk = chunk[end + 2 :]
-        if self._state == "between":
-            end = chunk.rfind(b"\n\n", 0, chunk.rfind(b"\n") + 1)
-            if end >= 0 and self._read_run(chunk[: end + 2]):
-                chunk = chunk[end + 2 :]
         if chunk:
-            self._read_lines(chunk)
+            skipped = self._after_cr and chunk[0] == _LF
+            self._after_cr = chunk[-1] == _CR
+            chunk = chunk[skipped:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        return chunk
 
-    def _read_run(self, run: bytes) -> bool:
-        """Read whole messages with one split, and no buffers, measuring or call per line.
+    def _hold(self, piece: bytes) -> bool:
+        """Add to the line, and say whether it is within the limit."""
+        if self._size + len(self._line) + len(piece) <= self._max_size:
+            self._line += piece
+            return True
+        self._state = TOO_LARGE
+        self._line.clear()
+        self._data.clear()
+        return False
 
-        If any line is of a rare kind, do nothing and return False.
-        """
-        if self._per_line:
-            return False
-        items: list[Frame | Comment] = []
-        data, event, id = None, "", self._id
-        for line in run.splitlines():
-            if not line:
-                if data is not None:
-                    items.append((data, event, id))
-                    data = None
-                event = ""
-                continue
-            name, _, raw = line.partition(b":")
-            value = raw.decode("utf-8", "replace").removeprefix(" ")
-            if name == b"data":
-                if data is None:
-                    data = value
-                else:
-                    data += "\n" + value
-            elif name == b"event":
-                event = value
-            elif name == b"id" and "\0" not in value:
-                id = value
-            elif not name:
-                items.append(Comment(value))
-            else:
-                return False
-        self._queue += items
-        self.last_event_id = self._id = id
-        return True
-
-    def _read_lines(self, chunk: bytes) -> None:
-        *lines, rest = chunk.split(b"\n") if _LF in chunk else (chunk,)
-        for line in lines:
-            if self._line:
-                line = b"".join((self._line, line))
-                self._line.clear()
-            self._check_size(len(line))
-            self._read_line(line)
-        self._check_size(len(self._line) + len(rest))
-        self._line += rest
-        if self._state != "first line":
-            self._state = "inside" if self._line or self._size else "between"
+    def _read_held_line(self) -> None:
+        line = bytes(self._line)
+        self._line.clear()
+        self._read_line(line)
 
     def _read_line(self, line: bytes) -> None:
-        if self._state == "first line":
-            self._state = "inside"
+        if self._state == FIRST_LINE:
+            self._state = OPEN
             line = line.removeprefix(BOM_UTF8)
         if not line:
             self._dispatch()
@@ -192,25 +164,64 @@ class Scanner:
 
     def _dispatch(self) -> None:
         self.last_event_id = self._id
-        if frame := self._take_frame():
-            self._queue.append(frame)
-
-    def _take_frame(self) -> Frame | None:
-        frame = None
         if self._data:
-            del self._data[-1]
-            frame = (_decode(self._data), self._event, self._id)
-            self._data.clear()
+            self._queue.append((self._take_data(), self._event, self._id))
         self._event = ""
         self._size = 0
-        return frame
 
-    def _check_size(self, line_size: int) -> None:
-        if self._size + line_size > self._max_size:
-            self._state = "too large"
-            self._line.clear()
-            self._data.clear()
-            raise too_large(self._max_size)
+    def _take_data(self) -> str:
+        del self._data[-1]
+        data = _decode(self._data)
+        self._data.clear()
+        return data
+
+    def _fail(self) -> Exception:
+        self._state = FAILED
+        return too_large(self._max_size)
+
+
+def take(self: Scanner) -> Scanned | None:
+    """The next frame, comment or unknown line, if there is one."""
+    if self._queue:
+        return self._queue.popleft()
+    if self._state >= TOO_LARGE:
+        raise self._fail()
+    return None
+
+
+def scan(self: Scanner, chunk: bytes | bytearray | memoryview) -> list[Scanned | None]:
+    """Feed, and take all that is queued, in one call. Past the limit, the last item is None."""
+    self.feed(chunk)
+    items: list[Scanned | None] = list(self._queue)
+    self._queue.clear()
+    return [*items, None] if self._state == TOO_LARGE else items
+
+
+def finish(self: Scanner) -> tuple[str | None, str, str] | None:
+    """Mark the end, and return the frame that no blank line ended: it may have no data."""
+    if self._state >= CLOSED:
+        return None
+    self._per_line = False
+    if self._line:
+        retry = self.retry
+        self._read_held_line()
+        self.retry = retry  # a number that was cut short is another number
+    self._state = CLOSED
+    return (
+        (self._take_data() if self._data else None, self._event, self._id) if self._size else None
+    )
+
+
+def dump(self: Scanner) -> tuple[Any, ...]:
+    """The private state, in a form that either twin can `load`."""
+    texts = (list(self._queue), bytes(self._line), bytes(self._data), self._event, self._id)
+    return *texts, self._size, self._max_size, self._state, self._per_line, self._after_cr
+
+
+def load(self: Scanner, state: tuple[Any, ...]) -> None:
+    items, line, data, self._event, self._id, *numbers = state
+    self._queue, self._line, self._data = deque(items), bytearray(line), bytearray(data)
+    self._size, self._max_size, self._state, self._per_line, self._after_cr = numbers
 
 
 def _decode(raw: bytes | bytearray) -> str:

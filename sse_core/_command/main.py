@@ -7,7 +7,8 @@ import os
 import sys
 from typing import get_args
 
-from .. import SseError
+from .. import SseError, __version__
+from .._twins import IS_NATIVE
 from ..llm._dialects import RECOGNISERS
 from ..llm._encoder import WrittenDialect
 from .capture import Capture
@@ -49,6 +50,8 @@ def _arguments() -> argparse.Namespace:
     add("--messages", action="store_true", help="print the SSE messages, not an LLM reply")
     add("--dialect", choices=["auto", *RECOGNISERS], default="auto", help="force a wire format")
     add("--to", choices=get_args(WrittenDialect), help="convert the reply to this wire format")
+    scanner = "C" if IS_NATIVE else "Python"
+    add("--version", action="version", version=f"sse-core {__version__} ({scanner} scanner)")
     args = parser.parse_args()
     if args.to and (args.json or args.messages):
         parser.error("--to goes with neither --json nor --messages")

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable
 
-from .._chunks import MAX_MESSAGE_SIZE, as_bytes, check_limit
+from .._chunks import MAX_MESSAGE_SIZE, as_bytes, checked_limit
 from .._errors import MessageTooLargeError
 from ._dialects import DialectFunction
 from ._events import StreamItem
@@ -29,7 +29,7 @@ class Pipeline:
         max_message_size: int = MAX_MESSAGE_SIZE,
         per_line: bool = False,
     ) -> None:
-        check_limit(max_message_size)
+        max_message_size = checked_limit(max_message_size)
         self.overflow: MessageTooLargeError | None = None  # to raise once the queue is read
         self._out = Sequence(queue, Budget(max_message_size), think_tags, keep_output)
         self.usage = self._out.usage

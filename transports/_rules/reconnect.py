@@ -16,7 +16,7 @@ from sse_core import (
     StreamTimeoutError,
     TransportError,
 )
-from sse_core._chunks import MAX_MESSAGE_SIZE, check_limit
+from sse_core._chunks import MAX_MESSAGE_SIZE, checked_limit
 
 from .failures import is_bad_certificate, transport_error, was_never_sent
 from .messages import MessageReader
@@ -52,7 +52,7 @@ class Reconnection:
         **request_options: Any,
     ) -> None:
         check_idle_timeout(idle_timeout)
-        check_limit(max_message_size)
+        checked_limit(max_message_size)
         if not all(isinstance(status, int) for status in retry_statuses):
             raise TypeError(f"retry_statuses must hold numbers, not {retry_statuses!r}")
         self.url = url

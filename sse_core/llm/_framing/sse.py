@@ -2,54 +2,52 @@
 
 import re
 
-from ..._messages import Comment, Scanned, UnknownLine
-from ..._scanner import Scanner
+from ..._chunks import too_large
+from ..._messages import Comment, UnknownLine
+from ..._twins import Scanner, twin
 from .._json import DONE_MARKER, load_object
 from .._payloads.reader import PayloadReader
 from .._provider_errors import error_from_text
 from .stray import StrayLines, is_cut_field
 
 _holds_payload = re.compile(r'data: ?\{"').search
+_scan = twin.scan
 
 
 class SseFraming:
     def __init__(self, payloads: PayloadReader, max_size: int, per_line: bool) -> None:
         self._payloads = payloads
-        self._scanned: list[Scanned] = []  # read out after every feed, so it needs no deque
-        self._scanner = Scanner(self._scanned, max_size, "", per_line)
+        self._max_size = max_size
+        self._scanner = Scanner(max_size, "", per_line)
         self._stray = StrayLines()
         self._cut = False  # the stream ended inside a payload
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> None:
-        try:
-            self._scanner.feed(chunk)
-        finally:  # past the limit too, the messages before it count
-            try:
-                for item in self._scanned:
-                    if type(item) is tuple:
-                        data, event, _ = item
-                        if event == "error" or not self._payloads.read_token(data):
-                            self._read_message(data, event)
-                    elif isinstance(item, (Comment, UnknownLine)):
-                        self._read_ignored(item)
-            finally:
-                self._scanned.clear()
+        for item in _scan(self._scanner, chunk):
+            if type(item) is tuple:
+                data, event, _ = item
+                # As feed_message, without the call.
+                if event == "error" or not self._payloads.read_token(data):
+                    self._read_message(data, event)
+            elif isinstance(item, (Comment, UnknownLine)):
+                self._read_ignored(item)
+            else:
+                raise too_large(self._max_size)
 
     def feed_message(self, data: str, event: str) -> None:
-        self._scanned.append((data, event, ""))
-        self.feed(b"")
+        if event == "error" or not self._payloads.read_token(data):
+            self._read_message(data, event)
 
     def flush(self) -> None:
         """No more bytes will come: read a last message that lacks its blank line."""
-        if unfinished := self._scanner.close():
+        if unfinished := twin.finish(self._scanner):
             data, event, _ = unfinished
             if data:
-                # It came before any stray line that close() has only now queued.
                 self._read_message(data, event, last=True)
             self._cut |= not data or data.endswith("\n")  # another payload was about to come
-        for item in self._scanned:
-            self._cut |= isinstance(item, UnknownLine) and is_cut_field(item.text)
-        self.feed(b"")
+        if isinstance(line := twin.take(self._scanner), (Comment, UnknownLine)):
+            self._cut |= isinstance(line, UnknownLine) and is_cut_field(line.text)
+            self._read_ignored(line)
 
     def close(self) -> None:
         self.flush()
