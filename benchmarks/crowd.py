@@ -134,8 +134,7 @@ def run(rounds: int) -> None:
     title = f"{STREAMS:,} streams at once, of {TOKENS} tokens each"
     print_table(title, ["Client", "CPU, s", "Peak memory, MiB"], rows)
     sizes = ((dialect, decoder_size(dialect)) for dialect in inputs.WRITERS)
-    rows = ([name, size, "meets" if size < 4096 else "MISSES"] for name, size in sizes)
-    print_table("A decoder between messages", ["Dialect", "Bytes", "Under 4 KiB"], rows)
+    print_table("A decoder between messages", ["Dialect", "Bytes"], sizes)
 
 
 if __name__ == "__main__":

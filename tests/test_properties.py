@@ -26,6 +26,7 @@ from sse_core.llm import (
     event_to_json,
     parse_chat_chunk,
 )
+from sse_core.llm._dialects import bedrock_converse, ollama
 from sse_core.llm._dialects.anthropic import read as anthropic
 from sse_core.llm._dialects.openai_chat.content import Chunk
 from sse_core.llm._dialects.openai_responses import read as responses
@@ -301,6 +302,8 @@ SHORTCUTS = {
     "openai-chat": (Chunk, [("choices", 0, "delta", word) for word in WORDS.split()]),
     "anthropic": (anthropic.Event, [("delta", word) for word in WORDS.split()]),
     "openai-responses": (responses.Event, []),
+    "ollama": (ollama.Chunk, []),
+    "bedrock-converse": (bedrock_converse.Event, [("delta", word) for word in WORDS.split()]),
 }
 VALUES = [
     "x",
@@ -319,6 +322,7 @@ def test_no_field_of_a_token_is_lost_to_a_shortcut(dialect, keep_output):
     payload_type, more_paths = SHORTCUTS[dialect]
     payloads = list(WRITERS[dialect](Script([], ["one", "two", "three"], [])))
     place = next(n for n, payload in enumerate(payloads) if '"two"' in json.dumps(payload))
+    payloads[place] = payloads[place].get("contentBlockDelta", payloads[place])  # as AWS frames it
     for path, value in itertools.product([*field_paths(payload_type), *more_paths], VALUES):
         changed = [*payloads[:place], with_field(payloads[place], path, value)]
         for stream in (changed, changed + payloads[place + 1 :]):

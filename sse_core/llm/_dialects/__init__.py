@@ -10,6 +10,7 @@ from .._events import EVENT_TAGS, StreamEvent
 from .._json import JsonObject, as_text
 from .._sequence.usage import count
 from .base import Dialect
+from .openai_chat.read import OpenAiChat  # most of which parse_chat_chunk needs anyway
 
 DialectName = Literal[
     "auto",
@@ -97,8 +98,6 @@ def load_dialect(name: str) -> type[Dialect]:
     """By import statements, which tools that freeze a program can follow."""
     match name:
         case "openai-chat":
-            from .openai_chat.read import OpenAiChat
-
             return OpenAiChat
         case "anthropic":
             from .anthropic.read import Anthropic

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from .._events import ContentDelta, ReasoningDelta
-from .._json import JsonObject, as_arguments, as_object, as_objects, extend_text
+from .._json import REFUSED, JsonObject, as_arguments, as_object, as_objects, extend_text
 from .._sequence.sequence import Sequence
 from .._sequence.usage import Counts, count, total
 from .base import Dialect, Outcome, Payload
@@ -42,6 +42,26 @@ class Event(Body, gc=False):
     guardrail: Any = msgspec.field(default=None, name="amazon-bedrock-guardrailAction")
 
 
+class TokenReasoning(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    text: str
+
+
+class TokenDelta(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    text: str = ""
+    reasoningContent: TokenReasoning | None = None
+
+
+class Token(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """A `Body` with nothing in it but a piece of text or reasoning, and padding."""
+
+    contentBlockIndex: int
+    delta: TokenDelta
+    p: str = ""
+
+
+_decode_token = msgspec.json.Decoder(Token).decode
+
+
 class BedrockConverse(Dialect):
     payload_type = Event
 
@@ -56,7 +76,26 @@ class BedrockConverse(Dialect):
         events = (event for block in content for event in _events_of(block))
         return [{"messageStart": {}}, *events, {"messageStop": payload}, {"metadata": payload}]
 
+    def read_token(self, data: str) -> bool:
+        """Avoids dicts, and five calls on the way from the payload to its event."""
+        try:
+            token = _decode_token(data)
+        except REFUSED:
+            return False
+        block, delta = self._blocks.open.get(token.contentBlockIndex), token.delta
+        if block is None or block.opaque or self.keep_output:
+            return False
+        if delta.reasoningContent is None:
+            self.out.text(ContentDelta, delta.text)
+        elif not delta.text:
+            self.out.text(ReasoningDelta, delta.reasoningContent.text)
+        else:
+            return False
+        return True
+
     def read(self, payload: Event, event: str | None) -> Outcome:
+        if payload.delta is not None:
+            return self._read_event("contentBlockDelta", payload)
         if event in _EVENTS and getattr(payload, event) is None:
             return self._read_event(event, payload)
         for name in _EVENTS:

@@ -31,12 +31,17 @@ class Blocks:
         self._input_field = input_field
         self._stopped_tools: dict[Hashable, Call | None] = {}  # whose input may come late
         self._kept: list[Block] = []
+        self._unmeasured: tuple[Block, JsonObject] | None = None
 
     def start(self, index: Hashable, block: Block) -> Block:
         self.stop(index)
         self._stopped_tools.pop(index, None)
         self.open[index] = block
-        self._charge(block, RECORD + size_of(block.fields))
+        # Measuring is slow, and one block is no larger than its message, so it waits for a second.
+        if self._unmeasured:
+            self._charge(self._unmeasured[0], size_of(self._unmeasured[1]))
+        self._unmeasured = (block, dict(block.fields))
+        self._charge(block, RECORD)
         if self._out.keep_output:
             self._kept.append(block)
         return block
@@ -95,6 +100,8 @@ class Blocks:
             return None
         block.fields, block.incomplete = joined(block.fields), incomplete
         self._charge(block, -block.cost)
+        if self._unmeasured and self._unmeasured[0] is block:
+            self._unmeasured = None
         if block.call:
             self._stopped_tools[index] = block.call
             self._end_call(block, block.call)

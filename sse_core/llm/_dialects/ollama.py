@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from .._events import ContentDelta, ReasoningDelta, TextDelta
-from .._json import JsonObject, as_arguments, as_object, as_objects, as_text, extend_text
+from .._json import REFUSED, JsonObject, as_arguments, as_object, as_objects, as_text, extend_text
 from .._sequence.call import Call
 from .._sequence.sequence import Sequence
 from .._sequence.usage import Counts, count
@@ -37,6 +37,23 @@ class Chunk(Payload, gc=False):
     eval_duration: Any = None
 
 
+class TokenMessage(msgspec.Struct, gc=False):
+    content: str = ""
+    thinking: str = ""
+    tool_calls: None = None
+    images: None = None
+
+
+class Token(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """A chat `Chunk` with nothing in it but text or thinking."""
+
+    message: TokenMessage
+    done: bool
+    model: str = ""
+    created_at: str = ""
+
+
+_decode_token = msgspec.json.Decoder(Token).decode
 _USAGE = [name for name in Chunk.__struct_fields__ if name.endswith(("_count", "_duration"))]
 
 
@@ -47,6 +64,20 @@ class Ollama(Dialect):
         super().__init__(out)
         self._message: JsonObject = {"role": "assistant", "content": ""}
         self._calls: list[tuple[Call, JsonObject]] = []
+
+    def read_token(self, data: str) -> bool:
+        """Avoids looking in turn for each other kind of content."""
+        try:
+            token = _decode_token(data)
+        except REFUSED:
+            return False
+        if token.done or self.keep_output or self.out.state != "content":
+            return False
+        if token.message.thinking:
+            self.out.emit(ReasoningDelta(token.message.thinking))
+        if token.message.content:
+            self.out.emit(ContentDelta(token.message.content))
+        return True
 
     def read(self, chunk: Chunk, event: str | None) -> Outcome:
         if chunk.done is None and chunk.message is None and chunk.response is None:

@@ -102,12 +102,18 @@ class JsonFraming:
         self._in_sse = False
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> None:
+        payloads, splitter = self._payloads, self._splitter
         for line in io.BytesIO(chunk if type(chunk) is bytes else as_bytes(chunk)):
             if self._in_sse:
                 self._sse.feed(line)
-            elif not self._read_line(line):
-                for piece in self._splitter.split(line):
-                    self._read(piece)
+                continue
+            # Most values are one line, which a parser checks many times faster than we can scan it.
+            if splitter.state == "between" and len(line) <= self._max_size:
+                text = line.decode("utf-8", "replace")
+                if payloads.read_token(text) or self._read_line(text):
+                    continue
+            for piece in splitter.split(line):
+                self._read(piece)
 
     def flush(self) -> None:
         for piece in self._splitter.finish():
@@ -121,14 +127,8 @@ class JsonFraming:
         else:
             self._payloads.close(cut=self._splitter.in_value or self._splitter.in_array)
 
-    def _read_line(self, line: bytes) -> bool:
-        """Most values are one line, which a parser checks many times faster than we can scan it."""
-        if self._splitter.state != "between" or len(line) > self._max_size:
-            return False
-        text = line.decode("utf-8", "replace").rstrip(" \t\r\n")
-        return text[-1:] == "}" and (
-            self._payloads.read_token(text) or self._payloads.read(text, None) is None
-        )
+    def _read_line(self, line: str) -> bool:
+        return line.rstrip().endswith("}") and self._payloads.read(line, None) is None
 
     def _read(self, piece: Piece) -> None:
         kind, text = piece

@@ -1,7 +1,6 @@
 """All that a framing may say: here is a payload, here is junk, here is the end."""
 
 import functools
-import logging
 import re
 from collections.abc import Callable
 from typing import Any
@@ -18,8 +17,6 @@ from .._provider_errors import find_error
 from .._sequence.sequence import OVER, Sequence
 from .._sequence.surrogates import may_hold_surrogates
 from .unread import Unread
-
-logger = logging.getLogger("sse_core")
 
 _MOST_WARNINGS = 5
 # Unlike a stray word, such data was a payload or a part of one, so content may have been lost.
@@ -93,8 +90,11 @@ class PayloadReader:
         if self._strict:
             self.fail(Error("malformed", f"a message's data {problem}: {excerpt(text)}"))
         elif self._warnings < _MOST_WARNINGS:
+            import logging  # only now, since it is a tenth of our import time
+
             self._warnings += 1
             note = " (no more are logged)" if self._warnings == _MOST_WARNINGS else ""
+            logger = logging.getLogger("sse_core")
             logger.warning("skipped data that %s%s: %s", problem, note, excerpt(text))
 
     def end(self) -> None:

@@ -76,16 +76,15 @@ class Content:
     """Finds each piece of content once, though servers restate it in several fields."""
 
     def __init__(self) -> None:
-        self.token: tuple[str, TextDelta] | None = None  # the delta's field that last brought text
-        self._has_deltas = False
-        self._has_reasoning_field = False
+        self.has_deltas = False
+        self.has_reasoning_field = False
         self._sources: JsonObject = {}
 
     def delta_of(self, choice: Choice) -> JsonObject:
         if choice.delta:
-            self._has_deltas = True
+            self.has_deltas = True
             return choice.delta
-        if self._has_deltas:  # beside deltas, `text` and `message` only restate them
+        if self.has_deltas:  # beside deltas, `text` and `message` only restate them
             return {}
         return {"content": choice.text} if choice.text else choice.message or {}
 
@@ -94,7 +93,7 @@ class Content:
             yield from self._reasoning(delta, choice)
         content = delta.get("content")
         if type(content) is str:
-            yield from self._token("content", ContentDelta, content, choice)
+            yield from _text(ContentDelta, content, choice)
         elif content is not None:
             for part in content if isinstance(content, list) else (content,):
                 yield from _in_part(part, choice)
@@ -109,17 +108,12 @@ class Content:
                 self._sources[kind] = copy.deepcopy(value)
                 yield from extra(kind, value, 0)
 
-    def _token(self, field: str, kind: TextDelta, text: str, choice: int) -> list[StreamEvent]:
-        if text and self._has_deltas:
-            self.token = (field, kind)
-        return _text(kind, text, choice)
-
     def _reasoning(self, delta: JsonObject, choice: int) -> list[StreamEvent]:
         for key in REASONING:
             if text := text_in(delta.get(key)):
-                self._has_reasoning_field = True
-                return self._token(key, ReasoningDelta, text, choice)
-        if self._has_reasoning_field:
+                self.has_reasoning_field = True
+                return _text(ReasoningDelta, text, choice)
+        if self.has_reasoning_field:
             return []
         parts = next(filter(None, map(delta.get, REASONING_LISTS)), None)
         return _text(ReasoningDelta, text_in(parts), choice)

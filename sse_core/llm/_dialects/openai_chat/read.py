@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from ..._events import Error, Extra, StreamEvent
+from ..._events import ContentDelta, Error, Extra, ReasoningDelta, StreamEvent
 from ..._json import REFUSED, JsonObject
 from ..._provider_errors import status_error
 from ..._sequence.fragments import Fragment, Fragments
@@ -14,8 +14,21 @@ from .content import Choice, Chunk, Content, count_tokens, error_in, usages_in
 from .turn import Turn
 
 
+class TokenDelta(msgspec.Struct, gc=False, forbid_unknown_fields=True):
+    """Many servers repeat the role, and send the other fields empty."""
+
+    content: str | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+    role: str | None = None
+    refusal: None = None
+    function_call: None = None
+    tool_calls: tuple[()] | None = None
+    reasoning_details: tuple[()] | None = None
+
+
 class TokenChoice(msgspec.Struct, gc=False):
-    delta: dict[str, str | None]
+    delta: TokenDelta
     index: Literal[0] = 0
     finish_reason: None = None
     logprobs: None = None
@@ -24,7 +37,7 @@ class TokenChoice(msgspec.Struct, gc=False):
 
 
 class Token(msgspec.Struct, gc=False):
-    """A `Chunk` with nothing in it but one delta of plain strings."""
+    """A `Chunk` with nothing in it but one piece of text or reasoning."""
 
     choices: tuple[TokenChoice]
     usage: None = None
@@ -50,23 +63,23 @@ class OpenAiChat(Dialect):
 
     def read_token(self, data: str) -> bool:
         """Avoids looking in turn for each kind of content that a delta might have."""
-        if (last := self._content.token) is None:
-            return False
         try:
             delta = _decode_token(data).choices[0].delta
         except REFUSED:
             return False
-        field, event = last
-        text = delta.pop(field, None)
-        if delta:  # many servers repeat the role, and send the other fields empty
-            delta["role"] = None
-            if any(delta.values()):
+        if reasoning := delta.reasoning_content or delta.reasoning:
+            if delta.content or not self._content.has_reasoning_field:
                 return False
-        if not text:
+            event: StreamEvent = ReasoningDelta(reasoning)
+        elif delta.content:
+            event = ContentDelta(delta.content)
+        else:
             return False
-        self.out.emit(event(text))
+        if not self._content.has_deltas or self.out.state != "content":
+            return False
+        self.out.emit(event)
         if self._turn:
-            self._turn.add_delta({**delta, field: text})
+            self._turn.add_delta(msgspec.structs.asdict(delta))
         return True
 
     def read(self, chunk: Chunk, event: str | None) -> Outcome | Error:
