@@ -1,7 +1,6 @@
 """Timing runners against each other, and printing the result."""
 
 import gc
-import math
 import time
 from collections.abc import Callable, Iterable
 
@@ -15,10 +14,14 @@ def cpu_time(runner: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def race(runners: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+def race(
+    runners: dict[str, Callable[[], object]],
+    rounds: int,
+    pick: Callable[[list[float]], float] = min,
+) -> dict[str, float]:
     """Each runner's best CPU time. They take turns, and must give the first one's answer."""
     expected = next(iter(runners.values()))()
-    best = {}
+    spent: dict[str, list[float]] = {}
     for name, runner in runners.items():
         try:
             problem = None if runner() == expected else "gives another answer"
@@ -27,14 +30,14 @@ def race(runners: dict[str, Callable[[], object]], rounds: int) -> dict[str, flo
         if problem:
             print(f"Not timed: {name} {problem}.\n")
         else:
-            best[name] = math.inf
+            spent[name] = []
     gc.collect()
     gc.freeze()  # so that no runner pays for walking the other libraries' objects
     for _ in range(rounds):
-        for name in best:
-            best[name] = min(best[name], cpu_time(runners[name]))
+        for name, seconds in spent.items():
+            seconds.append(cpu_time(runners[name]))
     gc.unfreeze()
-    return best
+    return {name: pick(seconds) for name, seconds in spent.items()}
 
 
 def times(ratio: float) -> str:

@@ -121,7 +121,8 @@ class _LiveBody(Body):
         self.can_drain = hasattr(getattr(self._raw.connection, "sock", None), "shutdown")
 
     def read_chunk(self) -> bytes:
-        # iter_content and iter_lines hold data back unless the body is chunked.
+        # iter_content is cheaper, but holds data back until an HTTP chunk is whole, and loses it if
+        # the connection is cut first. Unless the body is chunked it waits for a full buffer.
         return self._raw.read1(READ_SIZE, decode_content=True) or b""
 
     def interrupt(self) -> None:

@@ -57,9 +57,16 @@ class AsyncStream(Generic[T]):
             reader.choose_way(as_bytes)
         try:
             # Or items that are already buffered, here or in the client, would outlive cancel().
-            await self._runtime.raise_if_cancelled()
-            if not reader.ready:
-                await self._fill()
+            if raise_if_cancelled := self._runtime.raise_if_cancelled:
+                await raise_if_cancelled()
+            if reader.ready:
+                pass
+            elif reader.state == "error body":
+                reader.refuse(await self._read_leftover(ERROR_BODY_SECONDS))
+            elif reader.idle_timeout is None:
+                await self._read()
+            else:
+                await self._read_within(reader.idle_timeout)
         except BaseException as exc:
             reader.interrupt(exc)
             await self._release()
@@ -85,19 +92,13 @@ class AsyncStream(Generic[T]):
         self._reader.abandon()
         await self._release()
 
-    async def _fill(self) -> None:
-        """Read until there is an item or an end."""
-        reader = self._reader
-        if reader.state == "error body":
-            reader.refuse(await self._read_leftover(ERROR_BODY_SECONDS))
-        elif reader.idle_timeout is None:
-            await self._read()
-        else:
-            in_time = await self._runtime.scope(reader.idle_timeout).run(self._read)
-            if not (in_time or reader.ready):
-                reader.time_out()
+    async def _read_within(self, seconds: float) -> None:
+        in_time = await self._runtime.scope(seconds).run(self._read)
+        if not (in_time or self._reader.ready):
+            self._reader.time_out()
 
     async def _read(self) -> None:
+        """Read until there is an item or an end."""
         reader = self._reader
         while not reader.ready and reader.state == "reading":
             if self._work > _TURN_BYTES:

@@ -53,8 +53,7 @@ def _cancellations(task: "asyncio.Task[object]") -> int:
 class AsyncioRuntime:
     """asyncio cancels once, at the next real wait, so there is nothing to poll or to shield."""
 
-    def __init__(self) -> None:
-        self.raise_if_cancelled: Job = _nothing
+    raise_if_cancelled: Job | None = None
 
     def now(self) -> float:
         return asyncio.get_running_loop().time()
@@ -81,7 +80,3 @@ class AsyncioRuntime:
             while task.cancel():
                 # Unlike `await task`, this raises only our own cancellation.
                 await asyncio.wait([task], timeout=CLOSE_SECONDS)
-
-
-async def _nothing() -> None:
-    pass

@@ -24,8 +24,8 @@ class Scope(Protocol):
 
 
 class Runtime(Protocol):
-    raise_if_cancelled: Job
-    """Deliver a pending cancellation, without a turn of the event loop."""
+    raise_if_cancelled: Job | None
+    """Deliver a pending cancellation, without a turn of the event loop, where there can be one."""
 
     def now(self) -> float: ...
 

@@ -25,7 +25,7 @@ class ScopeRuntime:
     def __init__(self, library: Any, open_group: Callable[[], Any]) -> None:
         self._library = library
         self._open_group = open_group
-        self.raise_if_cancelled: Job = library.lowlevel.checkpoint_if_cancelled
+        self.raise_if_cancelled: Job | None = library.lowlevel.checkpoint_if_cancelled
 
     def now(self) -> float:
         now: float = self._library.current_time()
