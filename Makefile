@@ -3,18 +3,24 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTHONS ?= python3.10 python3.15
 FUZZ_SECONDS ?= 600
+BUILD := pyproject.toml setup.py sse_core/_speedups.c
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint live fuzz pythons oldest wasm bench
+.PHONY: demo test lint docs live fuzz fuzz-twins pythons oldest wasm bench
 
-$(VENV)/.dev: pyproject.toml
+$(VENV)/.dev: $(BUILD)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python $(INSTALL) --editable '.[dev]'
 	touch $@
 
-$(VENV)/.demo: pyproject.toml
+$(VENV)/.demo: $(BUILD)
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python $(INSTALL) --editable '.[all]'
+	touch $@
+
+$(VENV)/.docs: $(BUILD)
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python $(INSTALL) --editable '.[docs]'
 	touch $@
 
 $(VENV)/.bench: $(VENV)/.dev benchmarks/requirements.txt
@@ -26,11 +32,16 @@ demo: $(VENV)/.demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest
+	SSE_CORE_NO_EXTENSIONS=1 $(BIN)/pytest -q tests/test_parser.py tests/test_properties.py \
+		tests/test_streams.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict sse_core examples
+
+docs: $(VENV)/.docs
+	$(BIN)/mkdocs build --strict
 
 # make live URL=http://127.0.0.1:8080/v1 MODEL=name [TOOL_REQUEST=request.json]
 live: $(VENV)/.dev
@@ -39,7 +50,18 @@ live: $(VENV)/.dev
 
 fuzz: $(VENV)/.dev
 	end=$$(($$(date +%s) + $(FUZZ_SECONDS))); while [ $$(date +%s) -lt $$end ]; do \
-		$(BIN)/pytest -q --timeout 0 --hypothesis-profile fuzz tests/test_properties.py || exit; done
+		$(BIN)/pytest -q --timeout 0 --hypothesis-profile fuzz tests/test_properties.py \
+			tests/test_partial_json.py tests/test_encoder.py || exit; done
+
+# Needs gcc. The framing layer is copied, so that the sanitized build serves nothing else.
+fuzz-twins:
+	rm -rf build/sanitized && mkdir -p build/sanitized/sse_core
+	cp sse_core/_*.py build/sanitized/sse_core
+	gcc -shared -fPIC -g -O1 -Wall -Werror -fsanitize=address,undefined -fno-sanitize-recover=all \
+		-I"$$($(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
+		sse_core/_speedups.c -o build/sanitized/sse_core/_speedups.so
+	LD_PRELOAD="$$(gcc -print-file-name=libasan.so)" ASAN_OPTIONS=detect_leaks=0 \
+		PYTHONMALLOC=malloc PYTHONPATH=build/sanitized $(PYTHON) tests/twins.py $(FUZZ_SECONDS)
 
 pythons:
 	for python in $(PYTHONS); do \

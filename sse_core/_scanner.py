@@ -10,6 +10,7 @@ there is in functions.
 from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
+from io import BytesIO
 from typing import Any
 
 from ._chunks import as_bytes, too_large
@@ -60,32 +61,21 @@ class Scanner:
             return
         if _CR in chunk or self._after_cr:
             chunk = self._to_lf(chunk)
-        lines = chunk.split(b"\n")
-        # The shortcut: a whole message of one data line, perhaps after its event's name.
-        at, last = 0, len(lines) - 1
         may_cut_short = len(chunk) <= self._max_size and not self._per_line
-        while at < last:
-            line = lines[at]
-            at += 1
+        lines = BytesIO(chunk)  # which finds line ends several times faster than split does
+        for line in lines:
+            # The shortcut: a whole message of one data line, perhaps after its event's name.
             if may_cut_short and self._state == OPEN and not (self._size or self._line):
-                name, _, value = line.decode("utf-8", "replace").partition(": ")
-                if name == "data" and at < last and not lines[at]:
-                    self._queue.append((value, "", self._id))
+                event, first, start = "", line, lines.tell()
+                if line[:7] == b"event: ":
+                    event, first = line[7:-1].decode("utf-8", "replace"), lines.readline()
+                if first[:6] == b"data: " and lines.read(1) == b"\n":
+                    self._queue.append((first[6:-1].decode("utf-8", "replace"), event, self._id))
                     self.last_event_id = self._id
-                    at += 1
                     continue
-                if name == "event" and at + 1 < last and not lines[at + 1]:
-                    name, _, data = lines[at].decode("utf-8", "replace").partition(": ")
-                    if name == "data":
-                        self._queue.append((data, value, self._id))
-                        self.last_event_id = self._id
-                        at += 2
-                        continue
-            if not self._hold(line):
+                lines.seek(start)
+            if not self._read_piece(line):
                 return
-            self._read_held_line()
-        if lines[last]:
-            self._hold(lines[last])
 
     def __iter__(self) -> Iterator[SseMessage]:
         """Drain the complete messages."""
@@ -118,15 +108,22 @@ class Scanner:
             chunk = chunk[skipped:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         return chunk
 
-    def _hold(self, piece: bytes) -> bool:
-        """Add to the line, and say whether it is within the limit."""
-        if self._size + len(self._line) + len(piece) <= self._max_size:
-            self._line += piece
-            return True
-        self._state = TOO_LARGE
-        self._line.clear()
-        self._data.clear()
-        return False
+    def _read_piece(self, piece: bytes) -> bool:
+        """Take a line's next bytes, and its end if that has come. False past the limit."""
+        text = piece.removesuffix(b"\n")
+        if self._size + len(self._line) + len(text) > self._max_size:
+            self._state = TOO_LARGE
+            self._line.clear()
+            self._data.clear()
+            return False
+        if len(text) == len(piece):
+            self._line += text
+        elif self._line:
+            self._line += text
+            self._read_held_line()
+        else:
+            self._read_line(text)
+        return True
 
     def _read_held_line(self) -> None:
         line = bytes(self._line)

@@ -203,7 +203,8 @@ static Scanner *as_scanner(PyObject *object) {
 }
 
 static int feed(Scanner *self, PyObject *chunk) {
-    chunk = PyBytes_CheckExact(chunk) ? Py_NewRef(chunk) : PyObject_CallOneArg(GET(AS_BYTES), chunk);
+    chunk = PyBytes_CheckExact(chunk) ? Py_NewRef(chunk)
+                                      : PyObject_CallOneArg(GET(AS_BYTES), chunk);
     char *bytes;
     Py_ssize_t size;
     int result = -1;
@@ -251,8 +252,8 @@ static PyObject *Scanner_new(PyTypeObject *type, PyObject *args, PyObject *keywo
 
 static int Scanner_init(Scanner *self, PyObject *args, PyObject *keywords) {
     PyObject *id;
-    if (check_idle(self) < 0 || !PyArg_ParseTuple(args, "nOp", &self->max_size, &id, &self->per_line))
-        return -1;
+    if (check_idle(self) < 0) return -1;
+    if (!PyArg_ParseTuple(args, "nOp", &self->max_size, &id, &self->per_line)) return -1;
     self->state = FIRST_LINE;
     self->size = self->taken = self->after_cr = 0;
     clear(&self->line);
@@ -275,7 +276,8 @@ static void Scanner_dealloc(Scanner *self) {
     Py_TYPE(self)->tp_free(self);
 }
 
-static PyObject *Scanner_feed(Scanner *self, PyObject *const *args, Py_ssize_t count, PyObject *names) {
+static PyObject *Scanner_feed(Scanner *self, PyObject *const *args, Py_ssize_t count,
+                              PyObject *names) {
     Py_ssize_t named = names ? PyTuple_GET_SIZE(names) : 0;
     if (count + named != 1 ||
         (named && PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(names, 0), "chunk") != 0))

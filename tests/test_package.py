@@ -2,6 +2,7 @@
 
 import importlib
 import inspect
+import os
 import re
 import shutil
 import subprocess
@@ -16,6 +17,7 @@ import pytest
 from helpers import ROOT
 
 import sse_core
+from sse_core._twins import IS_NATIVE
 
 STREAMS = "sse_event_stream sse_messages"
 # Programs depend on these names: add to the lists with care, and never remove one.
@@ -98,8 +100,9 @@ def test_a_clone_imports_from_its_root_without_the_editable_hook():
     assert python(code, "-S", cwd=ROOT).stderr == ""
 
 
-def build(kind, folder):
-    python(f"import setuptools.build_meta as b; b.build_{kind}('dist')", cwd=folder, check=True)
+def build(kind, folder, **settings):
+    code = f"import setuptools.build_meta as b; b.build_{kind}('dist')"
+    python(code, cwd=folder, check=True, env=os.environ | settings)
     return next(folder.glob("dist/*"))
 
 
@@ -108,7 +111,8 @@ def files_in(folder, *patterns):
     return {path.relative_to(folder).as_posix() for path in paths if path.suffix != ".pyc"}
 
 
-def test_the_sdist_has_the_tests_and_its_wheel_has_every_module(tmp_path):
+@pytest.mark.parametrize("compiler", [{}, {"CC": "false"}], ids=["compiler", "no compiler"])
+def test_the_sdist_has_the_tests_and_its_wheel_has_every_module(tmp_path, compiler):
     leavings = shutil.ignore_patterns(".*", "build", "dist", "site", "*.egg-info", "*.so")
     shutil.copytree(ROOT, tmp_path / "clone", symlinks=True, ignore=leavings)
     with tarfile.open(build("sdist", tmp_path / "clone")) as sdist:
@@ -116,10 +120,16 @@ def test_the_sdist_has_the_tests_and_its_wheel_has_every_module(tmp_path):
     unpacked = tmp_path / f"sse_core-{sse_core.__version__}"
     needed = ["tests/**/*", "examples/*", "benchmarks/*", "docs/**/*", "README.md", "Makefile"]
     assert files_in(unpacked, *needed) == files_in(tmp_path / "clone", *needed)
-    with zipfile.ZipFile(build("wheel", unpacked)) as wheel:
+    with zipfile.ZipFile(build("wheel", unpacked, **compiler)) as wheel:
         shipped = {name for name in wheel.namelist() if ".dist-info" not in name}
     adapters = {f"sse_core/{name}" for name in files_in(ROOT, "transports/**/*.py")}
-    assert shipped == files_in(ROOT, "sse_core/**/*.py", "sse_core/py.typed") | adapters
+    sources = files_in(ROOT, "sse_core/**/*.py", "sse_core/*.pyi", "sse_core/py.typed")
+    native = {name for name in shipped if name.endswith((".so", ".pyd"))}
+    assert shipped - native == sources | adapters
+    if compiler and os.name == "posix":
+        assert not native
+    elif IS_NATIVE:
+        assert len(native) == 1
 
 
 def public_functions():

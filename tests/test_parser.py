@@ -1,3 +1,8 @@
+import copy
+import dataclasses
+import pickle
+import weakref
+
 import pytest
 from helpers import cases, chunkings, pieces
 
@@ -95,6 +100,46 @@ def test_the_limit_is_per_message_and_keep_alives_do_not_add_up():
     body = (b": ping\n" * 50 + b"data: " + b"x" * 33 + b"\n\n") * 20
     for size in (1, 7, len(body)):
         assert len(list(fed(*pieces(body, size), max_message_size=40))) == 20
+
+
+class Counting(SseParser):
+    __slots__ = ("size",)
+
+    def __init__(self, name):
+        super().__init__(max_message_size=40)
+        self.name, self.size = name, 0
+
+    def feed(self, chunk):
+        self.size += len(chunk)
+        super().feed(chunk=chunk)
+
+
+@pytest.mark.parametrize(
+    "clone", [copy.copy, copy.deepcopy, lambda parser: pickle.loads(pickle.dumps(parser))]
+)
+def test_a_subclass_is_copied_in_the_middle_of_a_line(clone):
+    parser = Counting("mine")
+    parser.feed(b"retry: 7\n: hi\nid: 1\ndata: a\n\nevent: t\ndata: \xc3")
+    other = clone(parser)
+    assert (type(other), other.name, other.size) == (Counting, "mine", parser.size)
+    other.feed(b"\xa9\n\n")
+    assert list(other.items()) == [
+        Comment("hi"),
+        SseMessage("a", id="1"),
+        SseMessage("é", "t", "1"),
+    ]
+    assert (other.retry, other.last_event_id, weakref.ref(other)()) == (7, "1", other)
+    assert list(parser) == [SseMessage("a", id="1")]
+    other.feed(b"x" * 41)
+    with pytest.raises(MessageTooLargeError):
+        list(other)
+
+
+def test_a_message_is_a_dataclass():
+    [message] = fed(b"data: a\n\n")
+    assert dataclasses.asdict(message) == {"data": "a", "event": "message", "id": ""}
+    assert dataclasses.replace(message, id="1") == SseMessage("a", id="1")
+    assert {pickle.loads(pickle.dumps(message))} == {message}
 
 
 def test_json_nested_beyond_reason_is_a_value_error():

@@ -1,0 +1,74 @@
+"""The C scanner against the Python one. `make test` also runs the parser's own tests on each."""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+
+import pytest
+import twins
+
+import sse_core
+from sse_core import SseMessage, SseParser
+from sse_core._twins import IS_NATIVE
+
+native = pytest.mark.skipif(not IS_NATIVE, reason="the C scanner is not in use")
+
+
+def python(*arguments, no_extensions, **options):
+    env = os.environ | {"SSE_CORE_NO_EXTENSIONS": no_extensions}
+    return subprocess.check_output([sys.executable, *arguments], env=env, **options)
+
+
+@native
+@pytest.mark.parametrize(("setting", "scanner"), [("", "C"), ("0", "C"), ("1", "Python")])
+def test_version_says_which_scanner_serves(setting, scanner):
+    printed = python("-m", "sse_core", "--version", no_extensions=setting, text=True)
+    assert printed == f"sse-core {sse_core.__version__} ({scanner} scanner)\n"
+
+
+@native
+def test_the_twins_agree():
+    for seed in range(3000):
+        twins.compare(seed)
+
+
+@native
+def test_a_pickle_passes_between_the_twins():
+    parser = SseParser()
+    parser.feed(b"retry: 5\nid: 1\ndata: a\n\ndata: b\r")
+    code = """if True:
+        import pickle, sys
+        parser = pickle.load(sys.stdin.buffer)
+        parser.feed(b"\\ndata: c")
+        pickle.dump(parser, sys.stdout.buffer)
+    """
+    parser = pickle.loads(python("-c", code, no_extensions="1", input=pickle.dumps(parser)))
+    parser.feed(b"d\n\n")
+    assert list(parser) == [SseMessage("a", id="1"), SseMessage("b\ncd", id="1")]
+    assert parser.retry == 5
+
+
+@native
+def test_nothing_leaks():
+    """A new object that leaks adds a block; a shared one gains, or loses, references."""
+    shared = [None, "", "message", "start", SseMessage, sse_core.Comment, sse_core.UnknownLine]
+
+    def counts():
+        for seed in range(500):
+            twins.compare(seed)
+        gc.collect()
+        return [sys.getallocatedblocks(), *map(sys.getrefcount, shared)]
+
+    counts()  # fills the interpreter's caches
+    before, after = counts(), counts()
+    assert after == pytest.approx(before, abs=20)
+
+
+@native
+def test_feeding_from_inside_a_feed_cannot_move_the_buffers(monkeypatch):
+    parser = SseParser()
+    monkeypatch.setattr(sse_core.Comment, "__init__", lambda self, text: parser.feed(b"x" * 9999))
+    with pytest.raises(RuntimeError, match="already being fed"):
+        parser.feed(b": hi\n")
