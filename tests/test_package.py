@@ -10,7 +10,7 @@ import sys
 import tarfile
 import zipfile
 from pathlib import Path
-from typing import get_type_hints
+from typing import get_args, get_type_hints
 
 import msgspec
 import pytest
@@ -148,6 +148,25 @@ def public_functions():
 
 def test_type_hints_resolve_at_run_time():
     assert sum(bool(get_type_hints(function)) for function in public_functions()) > 100
+
+
+def test_the_api_reference_shows_every_export_and_every_option(tmp_path):
+    pytest.importorskip("mkdocstrings")
+    command = [sys.executable, "-m", "mkdocs", "build", "--quiet", "--site-dir", tmp_path]
+    subprocess.run(command, cwd=ROOT, check=True)
+    page = (tmp_path / "api" / "index.html").read_text("utf-8")
+    sections = {
+        anchor: re.sub("<[^>]*>", "", html)
+        for anchor, html in re.findall(r'<h3 id="([\w.]+)"(.*?)(?=<h3|\Z)', page, re.DOTALL)
+    }
+    for module, names in EXPORTS.items():
+        for name in names.split():
+            export = getattr(importlib.import_module(module), name)
+            owner = f"{export.__module__}.AsyncAdapter" if inspect.ismethod(export) else module
+            section = sections[f"{owner}.{name}"]
+            if inspect.isroutine(export):
+                for options in get_args(export.__annotations__.get("options")):
+                    assert all(f"{option}: " in section for option in options.__annotations__)
 
 
 USERS_CODE = """

@@ -1,4 +1,4 @@
-"""The adapter for sync httpx2 and httpx. For an `AsyncClient`, use `.anyio` or `.trio`."""
+"""The adapter for sync httpx2 and httpx. An `AsyncClient` goes to `.asyncio`, `.trio`, `.anyio`."""
 
 from typing import TYPE_CHECKING
 

@@ -49,8 +49,10 @@ class Reply:
     """The `Error` event, if the stream ended in one."""
 
     def __init__(self, choice: int = 0) -> None:
-        self.id = self.model = self.finish_reason = None
+        self.id = None
+        self.model = None
         self.extras = []
+        self.finish_reason = None
         self.usage = None
         self.error = None
         self.skipped_payloads = 0

@@ -16,7 +16,7 @@ from .subscribe import AsyncSubscription
 
 
 class AsyncAdapter:
-    """An adapter's module exports these methods, bound."""
+    """Each adapter's module exports these methods, bound, as its functions."""
 
     def __init__(self, name: str, runtime: Runtime) -> None:
         self._name = name

@@ -112,7 +112,8 @@ class Stream(Generic[T]):
 class SseMessageStream(Stream[SseMessage]):
     """An iterator of `SseMessage` and a context manager, from `sse_messages`. Read once.
 
-    It closes its source at the end, on a failure, and on leaving `with`.
+    It closes its source at the end, on a failure, and on leaving `with`. Another declared content
+    type is refused, unless `check_content_type=False`. `idle_timeout` is as for `LlmEventStream`.
     """
 
     _reader: MessageReader
@@ -136,6 +137,9 @@ class LlmEventStream(Stream[StreamEvent]):
 
     Iteration ends in one terminal event or one `SseError`, after all that had arrived. It closes
     its source at the end, on a failure, and on leaving `with`.
+
+    `idle_timeout` bounds the wait for the next item, in seconds. Sync code checks it only between
+    reads, so give the client a read timeout too.
     """
 
     _reader: EventReader
