@@ -11,11 +11,13 @@ from ..llm import (
     LlmDecoder,
     LlmEncoder,
     Reply,
+    StreamEvent,
     StreamItem,
     StreamStart,
     ToolCallEnd,
     event_to_json,
 )
+from ..llm._events import describe
 from .capture import Capture
 from .display import Display
 from .terminal import warn, write
@@ -31,9 +33,7 @@ def show_reply(capture: Capture, dialect: str, as_json: bool, to: str | None) ->
             if encoder:
                 write(escape_controls(encoder.encode(item).decode()))
             elif not isinstance(item, ToolCallEnd):
-                write(
-                    escape_controls(event_to_json(item)) + "\n" if as_json else display.render(item)
-                )
+                write(_as_line(item) if as_json else display.render(item))
     finally:
         write(display.end_line())
     _warn_of_losses(reply)
@@ -41,7 +41,11 @@ def show_reply(capture: Capture, dialect: str, as_json: bool, to: str | None) ->
         warn("another reply follows this one in the input, and is not shown")
     if capture.is_blank:
         return "the input is empty"
-    return _describe(reply.error) if reply.error else None
+    return describe(reply.error) if reply.error else None
+
+
+def _as_line(event: StreamEvent) -> str:
+    return escape_controls(event_to_json(event)) + "\n"
 
 
 def _decode(chunks: Iterable[bytes], decoder: LlmDecoder) -> Iterator[StreamItem]:
@@ -66,8 +70,3 @@ def _holds_a_reply(chunks: Iterable[bytes]) -> bool:
     """More than a second end marker, which alone would read as an empty reply."""
     events = _decode(chunks, LlmDecoder())
     return any(not isinstance(event, StreamStart | Done | Error) for event in events)
-
-
-def _describe(error: Error) -> str:
-    code = "" if error.code is None else f" ({excerpt(str(error.code))})"
-    return f"{error.kind}{code}: {excerpt(error.message, 2000)}"

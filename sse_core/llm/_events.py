@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, final, get_args
 import msgspec
 
 from .._errors import HttpStatusError, SseError
-from .._text import client_text
+from .._text import client_text, excerpt
 from ._json import encodable
 from ._tool_call import ToolCall
 
@@ -133,6 +133,12 @@ class Error(_Event, frozen=True, tag="error"):
         usage = exc.reply.usage if isinstance(exc, SseError) and exc.reply else None
         message = str(exc) if isinstance(exc, SseError) else client_text(str(exc))
         return cls("transport", encodable(message or type(exc).__name__), code, usage)
+
+
+def describe(error: Error) -> str:
+    """As one harmless line, for a person."""
+    code = "" if error.code is None else f" ({excerpt(str(error.code))})"
+    return f"{error.kind}{code}: {excerpt(error.message, 2000)}"
 
 
 StreamEvent: TypeAlias = (

@@ -8,6 +8,7 @@ from sse_core._text import excerpt
 from sse_core._typing import Unpack
 from sse_core.llm import ContentDelta, Done, Error, Reply, StreamItem, Usage
 from sse_core.llm._decoder import DecoderOptions
+from sse_core.llm._events import describe
 from sse_core.llm._framing.objects import is_payload
 from sse_core.llm._pipeline import Pipeline
 from sse_core.llm._sequence.usage import UsageLedger
@@ -122,10 +123,7 @@ class EventReader(Reader[StreamItem | bytes]):
     def whole_reply(self) -> Reply:
         """For `collect`, at the end of the events."""
         if error := self.reply.error:
-            code = "" if error.code is None else f" ({excerpt(str(error.code))})"
-            raise self._about_reply(
-                ReplyError(f"{error.kind}{code}: {excerpt(error.message, 2000)}")
-            )
+            raise self._about_reply(ReplyError(describe(error)))
         return self.reply
 
     def check_answer(self) -> None:

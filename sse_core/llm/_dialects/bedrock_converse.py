@@ -166,10 +166,9 @@ class BedrockConverse(Dialect):
         content: list[JsonObject] = []
         for block in self._blocks.for_turn():
             for item in _content_of(block):
+                # Nova has a block for each token.
                 if "text" in item and content and "text" in content[-1]:
-                    extend_text(
-                        content[-1], "text", item["text"]
-                    )  # Nova has a block for each token
+                    extend_text(content[-1], "text", item["text"])
                 else:
                     content.append(item)
         return [{"role": "assistant", "content": content}] if content else []

@@ -15,6 +15,7 @@ from .._events import (
     event_to_json,
 )
 from .._json import JsonObject, as_text, settled
+from .._sequence.call import Call
 from .._tool_call import CORRECTION
 from .base import Outcome
 from .function import EventDialect
@@ -40,19 +41,20 @@ class Events(EventDialect):
             self.out.emit(extra)
             return
         match extra.data:
-            case {"index": int(index), "reason": str(reason)} if (
-                extra.choice,
-                index,
-            ) in self.calls:
-                call, calls = self.calls[extra.choice, index], self.out.calls(extra.choice)
-                if reason == "replaced":
-                    calls.restate(call, as_text(extra.data.get("arguments")))
-                elif reason == "withdrawn":
-                    calls.withdraw(call)
-                elif reason == "complete":
-                    calls.end(call, vouched=True)
-                else:
-                    calls.doubt(call, reason)
+            case {"index": int(index), "reason": str(reason)}:
+                if call := self.calls.get((extra.choice, index)):
+                    self._correct(call, reason, extra)
+
+    def _correct(self, call: Call, reason: str, extra: Extra) -> None:
+        calls = self.out.calls(extra.choice)
+        if reason == "replaced":
+            calls.restate(call, as_text(extra.data.get("arguments")))
+        elif reason == "withdrawn":
+            calls.withdraw(call)
+        elif reason == "complete":
+            calls.end(call, vouched=True)
+        else:
+            calls.doubt(call, reason)
 
 
 class EventsWriter:

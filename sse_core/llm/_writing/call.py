@@ -40,19 +40,15 @@ class OutgoingCall:
     def is_complete(self, clean_end: bool) -> bool:
         if self.ended:
             return True
-        text = "" if self.can_stream else "".join(self.unsent)
-        whole = (
-            self.check.complete
-            if self.first == "{" and not self.custom
-            else looks_whole(text, False)
-        )
-        return is_complete(whole, self.standing, clean_end)
+        if self.first == "{" and not self.custom:
+            return is_complete(self.check.complete, self.standing, clean_end)
+        return is_complete(looks_whole("".join(self.unsent), self.custom), self.standing, clean_end)
 
     def end(self) -> None:
-        """Call once it is complete. Unwraps arguments that were encoded twice."""
+        """Call once it is complete. No arguments become {}, and those encoded twice an object."""
         if not self.can_stream:
             text = unwrapped("".join(self.unsent))
-            self.replace("" if text.strip() in ("", "null") else text)
+            self.replace("{}" if text.strip() in ("", "null") else text)
         self.ended = True
 
     def take_unsent(self) -> str:

@@ -59,8 +59,7 @@ class AnthropicWriter(Writer):
     def close_call(self, call: OutgoingCall, how: Closing) -> bytes:
         if how == "failed":  # no stop, at which a client might run it
             self._open = None
-        has_none = how == "whole" and not call.first
-        return (self.arguments(call, "{}") if has_none else b"") + self._stop_block()
+        return self._stop_block()
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
         word = word if word in _WORDS[reason] else _WORDS[reason][0]

@@ -167,9 +167,8 @@ class Gemini(Dialect):
         current = self._open.pop(choice)
         call, args = current.call, current.take_args()
         text = as_arguments(args)
-        if (
-            cut or current.inside_string
-        ):  # left unclosed, so that it cannot be taken for the whole arguments
+        if cut or current.inside_string:
+            # Left unclosed, so that it cannot be taken for the whole arguments.
             text = dump(args or {}).rstrip("}]").removesuffix('"' if current.inside_string else "")
         self.out.calls(choice).add_arguments(call, text)
         self.out.calls(choice).end(call)

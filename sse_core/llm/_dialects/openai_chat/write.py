@@ -49,8 +49,7 @@ class ChatWriter(Writer):
         return b"".join(self._fragment(call, {kind: {field: piece}}) for piece in pieces)
 
     def close_call(self, call: OutgoingCall, how: Closing) -> bytes:
-        has_none = how == "whole" and not (call.first or call.custom)
-        return self.arguments(call, "{}") if has_none else b""
+        return b""
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
         counts = frame(self._envelope | {"choices": [], "usage": _usage(usage)}) if usage else b""

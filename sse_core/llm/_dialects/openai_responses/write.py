@@ -73,17 +73,16 @@ class ResponsesWriter(Writer):
         return self._delta(self._calls[call], text)
 
     def close_call(self, call: OutgoingCall, how: Closing) -> bytes:
-        has_none = how == "whole" and not (call.first or call.custom)
-        frames = self.arguments(call, "{}") if has_none else b""
         done = self._calls.pop(call)
         text = done.item[done.key] = "".join(done.pieces)
-        if how == "whole":
-            name = {} if call.custom else {"name": call.name}
-            frames += self._event(f"{done.name}.done", **done.where, **name, **{done.key: text})
-        elif how == "failed":  # never done, at which a client might run it
+        if how == "failed":  # never done, at which a client might run it
             done.item["status"] = "incomplete"
             return b""
-        return frames + self._item_done(done, "completed" if how == "whole" else "incomplete")
+        if how == "cut":
+            return self._item_done(done, "incomplete")
+        name = {} if call.custom else {"name": call.name}
+        restated = self._event(f"{done.name}.done", **done.where, **name, **{done.key: text})
+        return restated + self._item_done(done, "completed")
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
         if why := _INCOMPLETE.get(reason):
