@@ -21,14 +21,14 @@ streams = [
     for case in json.loads((data / "quirks.json").read_bytes())
 ] + [
     (path.name, path.read_bytes(), json.loads(path.with_suffix(".json").read_bytes())["expect"])
-    for path in Path("/recorded").glob("*/*.sse")
+    for path in Path("/streams").glob("*/*/*")
+    if path.suffix != ".json"
 ]
 for name, body, expect in streams:
     reply = Reply.from_events(sse_event_stream_from_buffer(body))
     assert (reply.text, reply.reasoning) == (expect["text"], expect["reasoning"]), name
-    assert [call.name for call in reply.tool_calls] == [c["name"] for c in expect["tool_calls"]], (
-        name
-    )
+    calls = [call["name"] for call in expect["tool_calls"]]
+    assert [call.name for call in reply.tool_calls] == calls, name
     assert (reply.error and reply.error.kind) == expect["error"], name
 
 print(f"{len(vectors)} vectors and {len(streams)} streams pass on Python {sys.version.split()[0]}")

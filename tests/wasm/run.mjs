@@ -4,8 +4,8 @@ import { loadPyodide } from "../../build/wasm/node_modules/pyodide/pyodide.mjs";
 
 const pyodide = await loadPyodide();
 pyodide.mountNodeFS("/project", ".");
-if (existsSync("../shared/streams/recorded")) {
-  pyodide.mountNodeFS("/recorded", "../shared/streams/recorded");
+if (existsSync("../shared/streams")) {
+  pyodide.mountNodeFS("/streams", "../shared/streams");
 }
 pyodide.runPython(`
 import runpy, sys
