@@ -38,7 +38,8 @@ class UnknownLine:
 # A message as the scanner queues it: data, event name or "", and id. The LLM layer reads these as
 # they are, so a token never pays for an SseMessage.
 Frame = tuple[str, str, str]
-Scanned = Frame | Comment | UnknownLine
+# A str is the event name or the id of a block with no data: a lost line end may hide that there.
+Scanned = Frame | Comment | UnknownLine | str
 
 
 def parse_json(text: str) -> Any:

@@ -40,7 +40,8 @@ class SseParser(Scanner):
     def items(self) -> Iterator[SseMessage | Comment | UnknownLine]:
         """Drain the messages together with the lines that a client ignores, in stream order."""
         while item := twin.take(self):
-            yield _message(item) if isinstance(item, tuple) else item
+            if not isinstance(item, str):
+                yield _message(item) if isinstance(item, tuple) else item
 
     def next_event(self) -> str | None:
         """Return the next message's data, or None if no message is complete."""

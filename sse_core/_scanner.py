@@ -163,6 +163,8 @@ class Scanner:
         self.last_event_id = self._id
         if self._data:
             self._queue.append((self._take_data(), self._event, self._id))
+        elif self._size:
+            self._queue.extend(filter(None, (self._event, self._id)))
         self._event = ""
         self._size = 0
 
@@ -178,7 +180,7 @@ class Scanner:
 
 
 def take(self: Scanner) -> Scanned | None:
-    """The next frame, comment or unknown line, if there is one."""
+    """The next item, if there is one."""
     if self._queue:
         return self._queue.popleft()
     if self._state >= TOO_LARGE:

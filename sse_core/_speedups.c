@@ -86,9 +86,17 @@ static PyObject *take_frame(Scanner *self) {
     return frame;
 }
 
+static int enqueue_if_set(Scanner *self, PyObject *field) {
+    int is_set = PyObject_IsTrue(field);
+    return is_set > 0 ? PyList_Append(self->queue, field) : is_set;
+}
+
 static int dispatch(Scanner *self) {
     replace(&self->last_event_id, Py_NewRef(self->id));
-    int result = self->data.size ? enqueue(self, take_frame(self)) : 0;
+    int result = 0;
+    if (self->data.size) result = enqueue(self, take_frame(self));
+    else if (self->size && (enqueue_if_set(self, self->event) || enqueue_if_set(self, self->id)))
+        result = -1;
     clear(&self->data);
     replace(&self->event, Py_NewRef(empty));
     self->size = 0;

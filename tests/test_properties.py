@@ -173,6 +173,18 @@ def test_a_cut_at_any_byte_is_a_failure_or_the_whole_reply(dialect, framing):
             assert reply.error.kind == "truncated"
 
 
+@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("fields", ["", "event: e\n", "event: e\nid: 1\n", "id: 1\nevent: e\n"])
+def test_a_lost_line_end_never_loses_content_silently(dialect, fields):
+    body = "".join(f"{fields}data: {json.dumps(p)}\n\n" for p in payloads_for(dialect)).encode()
+    whole = Reply.from_events(decode(body))
+    assert whole.text and not (whole.error or whole.skipped_payloads)
+    for end in re.finditer(rb"\n", body):
+        reply = Reply.from_events(decode(body[: end.start()] + body[end.end() :]))
+        content = [(r.text, r.reasoning, r.tool_calls) for r in (reply, whole)]
+        assert reply.error or reply.skipped_payloads or content[0] == content[1]
+
+
 def assert_no_wrong_call(items, script):
     true = {id: json.loads("".join(pieces)) for id, _, pieces in script.calls}
     stored = Reply.from_events(event_from_json(event_to_json(event)) for event in plain(items))

@@ -31,6 +31,8 @@ class SseFraming:
                     self._read_message(data, event)
             elif isinstance(item, (Comment, UnknownLine)):
                 self._read_ignored(item)
+            elif isinstance(item, str):
+                self._look_for_payload(item)
             else:
                 raise too_large(self._max_size)
 
@@ -56,8 +58,12 @@ class SseFraming:
     def _read_ignored(self, line: Comment | UnknownLine) -> None:
         if isinstance(line, UnknownLine) and (error := self._stray.add(line.text)):
             self._payloads.fail(error)
-        elif _holds_payload(line.text):
-            self._payloads.skip(line.text, "has junk before its field name")
+        else:
+            self._look_for_payload(line.text)
+
+    def _look_for_payload(self, ignored: str) -> None:
+        if _holds_payload(ignored):
+            self._payloads.skip(ignored, "has junk before its field name")
 
     def _read_message(self, data: str, event: str, last: bool = False) -> None:
         self._stray.end_run()
