@@ -1,6 +1,7 @@
 """The public face of the scanner: the ways to take from its queue."""
 
 from collections.abc import Iterator
+from types import MemberDescriptorType
 from typing import Any
 
 from ._chunks import MAX_MESSAGE_SIZE, checked_limit
@@ -57,11 +58,18 @@ class SseParser(Scanner):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy or a pickle opens under either twin."""
-        own = self.__getstate__() if hasattr(self, "__getstate__") else vars(self)
-        match own:
-            case (attributes, dict(slots)) if getattr(Scanner, "__slots__", None):
-                own = attributes, {k: v for k, v in slots.items() if k not in Scanner.__slots__}
-        return _restore, (type(self), twin.dump(self), self.last_event_id, self.retry), own
+        scanned = (type(self), twin.dump(self), self.last_event_id, self.retry)
+        return _restore, scanned, self.__getstate__()
+
+    def __getstate__(self) -> object:
+        """As usual, a subclass's slots included, but without those of the Python twin."""
+        slots = {
+            name: getattr(self, name)
+            for cls in type(self).__mro__
+            for name, member in vars(cls).items()
+            if type(member) is MemberDescriptorType and cls is not Scanner and hasattr(self, name)
+        }
+        return (vars(self), slots) if slots else dict(vars(self))
 
 
 def _restore(cls: type[SseParser], state: tuple[Any, ...], id: str, retry: int | None) -> SseParser:

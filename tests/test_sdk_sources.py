@@ -1,6 +1,7 @@
 """What the providers' real SDKs give, read from a loopback server."""
 
 import asyncio
+import gc
 import json
 
 import providers
@@ -18,6 +19,13 @@ anthropic, boto3, cohere, genai, ollama, openai = map(
 )
 pytestmark = pytest.mark.filterwarnings("ignore")  # the SDKs' own remarks and unclosed clients
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def collect_the_clients():
+    """Here, where their sockets' warnings are ignored, and not during some later test."""
+    yield
+    gc.collect()
 
 
 @pytest.fixture
