@@ -65,6 +65,8 @@ def test_nothing_grows_with_the_length_of_a_stream(read):
     assert follow(5000) < follow(1000) + 20_000
 
 
+# Closing gives up on httpx's generators after a moment, which a busy machine spends on the rest.
+@pytest.mark.filterwarnings("ignore:Async generator:ResourceWarning")
 @pytest.mark.clients([client for client in LIBRARIES if client.library.__name__ in BOUNDED_FROM])
 async def test_a_compressed_body_stays_bounded(client, server):
     if Version(client.library.__version__) < Version(BOUNDED_FROM[client.library.__name__]):
