@@ -48,18 +48,18 @@ def run(rounds: int, recordings: dict[str, bytes]) -> None:
     text = inputs.arguments(SIZE)
     pieces = [text[start : start + FRAGMENT] for start in range(0, len(text), FRAGMENT)]
     runners = {OURS: partial(incrementally, pieces), "jiter": partial(again_and_again, pieces)}
-    best = race(runners, rounds)
-    row = [*(seconds * 1000 for seconds in best.values()), times(best["jiter"] / best[OURS])]
+    usual = race(runners, rounds)
+    row = [*(seconds * 1000 for seconds in usual.values()), times(usual["jiter"] / usual[OURS])]
     print_table("100 KB of arguments, in ms", ["`PartialJson`", "jiter", "Lead"], [row])
 
     rows = []
     for name, body in ({"anthropic": inputs.generate("anthropic")} | recordings).items():
         if decoding.dialect_of(body) == "anthropic":
             for chunking, chunks in inputs.chunkings(body).items():
-                best = race(
+                usual = race(
                     {"in": partial(decode, chunks), "out": partial(translate, chunks)}, rounds
                 )
-                costs = (seconds * 1e6 / len(inputs.by_message(body)) for seconds in best.values())
-                rows.append([f"{name}, {chunking}", *costs, times(best["out"] / best["in"])])
+                costs = (seconds * 1e6 / len(inputs.by_message(body)) for seconds in usual.values())
+                rows.append([f"{name}, {chunking}", *costs, times(usual["out"] / usual["in"])])
     heading = ["Input", "Decoding", "And writing chat", "Ratio"]
     print_table("Anthropic in, chat out, in µs per message", heading, rows)

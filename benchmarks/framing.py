@@ -78,9 +78,13 @@ def run(bodies: dict[str, bytes], rounds: int) -> dict[str, dict[str, float]]:
     for name, body in bodies.items():
         count = len(ours([body]))
         for chunking, chunks in inputs.chunkings(body).items():
-            best = race({peer: partial(runner, chunks) for peer, runner in RUNNERS.items()}, rounds)
+            usual = race(
+                {peer: partial(runner, chunks) for peer, runner in RUNNERS.items()}, rounds
+            )
             label = f"{name}, {chunking}"
-            costs = results[label] = {peer: seconds * 1e6 / count for peer, seconds in best.items()}
+            costs = results[label] = {
+                peer: seconds * 1e6 / count for peer, seconds in usual.items()
+            }
             fastest = min((costs[peer] for peer in costs.keys() - {OURS, PURE}), default=None)
             leads = (times(fastest / costs[twin]) if fastest else "-" for twin in (OURS, PURE))
             rows.append([label, *(costs.get(peer, "-") for peer in RUNNERS), *leads])

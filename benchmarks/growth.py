@@ -69,7 +69,7 @@ def run(rounds: int) -> None:
     rows = []
     for name, (prepare, size) in CASES.items():
         tenth, whole = prepare(size // 10), prepare(size)
-        best = race({"tenth": tenth, "whole": whole}, rounds)
-        ratios = (best["whole"] / best["tenth"], peak_memory(whole) / peak_memory(tenth))
-        rows.append([name, best["whole"], *map(times, ratios)])
+        usual = race({"tenth": tenth, "whole": whole}, rounds)
+        ratios = (usual["whole"] / usual["tenth"], peak_memory(whole) / peak_memory(tenth))
+        rows.append([name, usual["whole"], *map(times, ratios)])
     print_table("Growth, against a tenth of the size", ["Input", "CPU, s", "Time", "Memory"], rows)

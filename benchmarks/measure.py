@@ -1,8 +1,10 @@
 """Timing runners against each other, and printing the result."""
 
 import gc
+import operator
 import time
 from collections.abc import Callable, Iterable
+from statistics import median
 
 OURS = "sse-core"
 
@@ -14,12 +16,8 @@ def cpu_time(runner: Callable[[], object]) -> float:
     return time.process_time() - start
 
 
-def race(
-    runners: dict[str, Callable[[], object]],
-    rounds: int,
-    pick: Callable[[list[float]], float] = min,
-) -> dict[str, float]:
-    """Each runner's best CPU time. They take turns, and must give the first one's answer."""
+def race(runners: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Each runner's usual CPU time. They take turns, and must give the first one's answer."""
     expected = next(iter(runners.values()))()
     spent: dict[str, list[float]] = {}
     for name, runner in runners.items():
@@ -37,7 +35,13 @@ def race(
         for name, seconds in spent.items():
             seconds.append(cpu_time(runners[name]))
     gc.unfreeze()
-    return {name: pick(seconds) for name, seconds in spent.items()}
+    # A shared machine changes speed between rounds, so each time counts against the first
+    # runner's in the same round.
+    first = next(iter(spent.values()))
+    return {
+        name: median(first) * median(map(operator.truediv, seconds, first))
+        for name, seconds in spent.items()
+    }
 
 
 def times(ratio: float) -> str:

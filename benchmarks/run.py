@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument(
         "--only", action="append", choices=["framing", "decoding", "building", *OTHERS]
     )
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=15)
     args = parser.parse_args()
     chosen = args.only or ["framing", "decoding", *(() if args.captures else ("building", *OTHERS))]
     os.environ["no_proxy"] = "127.0.0.1"

@@ -5,7 +5,6 @@ import ssl
 import urllib.request
 from collections.abc import AsyncIterable, Callable, Iterable
 from functools import partial
-from statistics import median
 from typing import Any
 
 import aiohttp
@@ -128,15 +127,12 @@ def run(rounds: int) -> None:
         for name, client in CLIENTS.items():
             reads.clear()
             runners = {m: partial(checked, partial(client, url, m), EXPECTED[m]) for m in MODES}
-            # Waking from a read is noisy both ways, so the best round would be a fluke.
-            usual = race(runners, rounds * 2, median)
+            usual = race(runners, rounds)
             events, messages, floor = (usual[mode] * 1e6 / TOKENS for mode in MODES)
             share, separate = (messages - floor) / events, min(reads) / EXPECTED["messages"]
             ratio = times(events / floor)
             rows.append([name, floor, events, ratio, f"{share:.0%}", f"{separate:.2f}"])
-        sdk = race({"sdk": partial(checked, partial(with_openai, url), TEXT)}, rounds, median)[
-            "sdk"
-        ]
+        sdk = race({"sdk": partial(checked, partial(with_openai, url), TEXT)}, rounds)["sdk"]
         rows.append(["the openai SDK instead", "-", sdk * 1e6 / TOKENS, *"---"])
     heading = ["Client", "Floor", "To text", "Over the floor", "Framing's share", "Reads per token"]
     print_table("Client CPU over a socket, in µs per token", heading, rows)
