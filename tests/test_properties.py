@@ -28,7 +28,7 @@ from sse_core.llm import (
 )
 from sse_core.llm._dialects import bedrock_converse, ollama
 from sse_core.llm._dialects.anthropic import read as anthropic
-from sse_core.llm._dialects.openai_chat.content import Chunk
+from sse_core.llm._dialects.openai_chat.content import Chunk, WireCall
 from sse_core.llm._dialects.openai_responses import read as responses
 
 TOKENS = [
@@ -333,9 +333,20 @@ VALUES = [
 def test_no_field_of_a_token_is_lost_to_a_shortcut(dialect, keep_output):
     payload_type, more_paths = SHORTCUTS[dialect]
     payloads = list(WRITERS[dialect](Script([], ["one", "two", "three"], [])))
+    assert_no_field_is_lost(payloads, [*field_paths(payload_type), *more_paths], keep_output)
+
+
+@pytest.mark.parametrize("keep_output", [False, True])
+def test_no_field_beside_a_piece_of_arguments_is_lost_to_a_shortcut(keep_output):
+    payloads = list(WRITERS["openai-chat"](Script([], [], [("a", "f", ['{"x":"', "two", '"}'])])))
+    in_call = [("choices", 0, "delta", "tool_calls", 0, *path) for path in field_paths(WireCall)]
+    assert_no_field_is_lost(payloads, in_call + SHORTCUTS["openai-chat"][1], keep_output)
+
+
+def assert_no_field_is_lost(payloads, paths, keep_output):
     place = next(n for n, payload in enumerate(payloads) if '"two"' in json.dumps(payload))
     payloads[place] = payloads[place].get("contentBlockDelta", payloads[place])  # as AWS frames it
-    for path, value in itertools.product([*field_paths(payload_type), *more_paths], VALUES):
+    for path, value in itertools.product(paths, VALUES):
         changed = [*payloads[:place], with_field(payloads[place], path, value)]
         for stream in (changed, changed + payloads[place + 1 :]):
             texts = [p if p == "[DONE]" else json.dumps(p) for p in stream]

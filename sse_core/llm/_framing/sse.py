@@ -67,10 +67,10 @@ class SseFraming:
 
     def _read_message(self, data: str, event: str, last: bool = False) -> None:
         self._stray.end_run()
-        # Several lines are one payload, or several from a server that leaves out blank lines.
-        *lines, final = data.strip().split("\n")
-        if lines and self._payloads.read(data, event) is None:
+        if self._payloads.read(data, event) is None:
             return
+        # It may be several payloads, from a server that leaves out blank lines.
+        *lines, final = data.strip().split("\n")
         if event == "error" and load_object(final) is None:
             self._payloads.fail(error_from_text(data))
             return

@@ -19,6 +19,7 @@ from .._sequence.surrogates import may_hold_surrogates
 from .unread import Unread
 
 _MOST_WARNINGS = 5
+_READ = Outcome.READ  # looking a member up is slow before Python 3.12
 # Unlike a stray word, such data was a payload or a part of one, so content may have been lost.
 _is_damaged = re.compile(r'\{"|":|^\{$').search
 
@@ -166,6 +167,8 @@ class PayloadReader:
     def _hand_over(self, dialect: Dialect, payload: Any, event: str | None) -> bool:
         """Say whether the dialect has accounted for the whole payload."""
         outcome = dialect.read(payload, event)
+        if outcome is _READ:
+            return event != "error" and not payload.error
         if isinstance(outcome, Error):
             self.fail(outcome)
         elif outcome is Outcome.END:
@@ -174,7 +177,7 @@ class PayloadReader:
             self._finish()
         elif outcome is Outcome.UNKNOWN or event == "error":
             return False
-        return outcome is not Outcome.READ or not payload.error
+        return True
 
     def _look_for_error(self, payload: JsonObject, event: str | None) -> None:
         if error := find_error(payload, event):

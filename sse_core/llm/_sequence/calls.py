@@ -71,7 +71,8 @@ class ToolCalls:
         if call.state == "unnamed":
             self._hold(call, text)
             return
-        self.start_named(call)
+        if call.state == "named":
+            self.start_named(call)
         if call.state != "open":
             self._add_after_end(call, text)
         elif call.nesting:

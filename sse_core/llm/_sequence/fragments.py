@@ -38,7 +38,7 @@ class Fragments:
                 key = None  # an index that has drifted may yet begin a call of its own
             elif key is None:
                 call = self._latest
-        if call is None or self._is_another(call, fragment, beside):
+        if call is None or (name and self._is_another(call, fragment, beside)):
             call = self._calls.open(id, name, custom=custom, ending="brace, unless {}")
         self._remember(call, key, id)
         self._calls.add_name(call, name)
@@ -57,8 +57,8 @@ class Fragments:
         return call if call.id == id else self._by_id.get(id, call)
 
     def _is_another(self, call: Call, fragment: Fragment, beside: Call | None) -> bool:
-        """Say whether a fragment that points at `call` begins the next call instead."""
-        if not fragment.name or call.state == "unnamed":
+        """Say whether a named fragment that points at `call` begins the next call instead."""
+        if call.state == "unnamed":
             return False
         if fragment.id:
             return fragment.id != call.id and (call.id is not None or call.started)

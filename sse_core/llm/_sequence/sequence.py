@@ -78,7 +78,7 @@ class Sequence:
             self.emit(kind(text, choice))
 
     def extra(self, kind: str, data: Any, choice: int = 0) -> None:
-        if has_content(data):
+        if data and has_content(data):
             if kind == CORRECTION:  # a field of the provider's must not pass for our own word
                 kind = f"provider_{kind}"
             # A copy if the turn may share it, since the user may change what they are handed.
