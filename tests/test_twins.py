@@ -17,8 +17,10 @@ native = pytest.mark.skipif(not IS_NATIVE, reason="the C scanner is not in use")
 
 
 def python(*arguments, no_extensions, **options):
+    """Not in the project's root, where unbuilt source could stand before the installed package."""
     env = os.environ | {"SSE_CORE_NO_EXTENSIONS": no_extensions}
-    return subprocess.check_output([sys.executable, *arguments], env=env, **options)
+    command = [sys.executable, *arguments]
+    return subprocess.check_output(command, env=env, cwd=os.path.dirname(__file__), **options)
 
 
 @native
