@@ -1,6 +1,6 @@
 """The C scanner against the Python one. `make test` also runs the parser's own tests on each."""
 
-import gc
+import json
 import os
 import pickle
 import subprocess
@@ -54,17 +54,9 @@ def test_a_pickle_passes_between_the_twins():
 
 @native
 def test_nothing_leaks():
-    """A new object that leaks adds a block; a shared one gains, or loses, references."""
-    shared = [None, "", "message", "start", SseMessage, sse_core.Comment, sse_core.UnknownLine]
-
-    def counts():
-        for seed in range(500):
-            twins.compare(seed)
-        gc.collect()
-        return [sys.getallocatedblocks(), *map(sys.getrefcount, shared)]
-
-    counts()  # fills the interpreter's caches
-    before, after = counts(), counts()
+    """In a process of its own, since the counts are the whole interpreter's."""
+    code = "import twins; print([twins.counts_after(500) for _ in range(3)])"
+    _warming_up, before, after = json.loads(python("-c", code, no_extensions="0"))
     assert after == pytest.approx(before, abs=20)
 
 

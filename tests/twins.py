@@ -3,11 +3,12 @@
 `make fuzz-twins` runs this file under the sanitizers: `python twins.py SECONDS`.
 """
 
+import gc
 import random
 import sys
 import time
 
-from sse_core import MessageTooLargeError, _scanner
+from sse_core import Comment, MessageTooLargeError, SseMessage, UnknownLine, _scanner
 from sse_core._twins import twin as native
 
 TOKENS = [
@@ -72,6 +73,15 @@ def compare(seed):
         action = (lambda twin, scanner, d=data: twin.scan(scanner, d)) if only_scans else step(rng)
         python, c = (outcome(action, *side) for side in pair)
         assert python == c, f"the twins differ at seed {seed}"
+
+
+def counts_after(streams):
+    """A new object that leaks adds a block; a shared one gains, or loses, references."""
+    for seed in range(streams):
+        compare(seed)
+    gc.collect()
+    shared = [None, "", "message", "start", SseMessage, Comment, UnknownLine]
+    return [sys.getallocatedblocks(), *map(sys.getrefcount, shared)]
 
 
 if __name__ == "__main__":
