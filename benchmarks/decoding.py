@@ -31,7 +31,7 @@ def ours(chunks: list[bytes]) -> str:
 
 
 def by_hand(chunks: list[bytes]) -> str:
-    """The loop that people write, at its usual: it takes the text and checks nothing."""
+    """The loop that people write, at its best: it takes the text and checks nothing."""
     pending, text = b"", []
     for chunk in chunks:
         *lines, pending = (pending + chunk).split(b"\n")

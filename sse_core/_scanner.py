@@ -91,7 +91,7 @@ class Scanner:
             raise self._fail()
 
     def _feed_slices(self, chunk: bytes) -> None:
-        """So that splitting a large chunk into lines takes little memory."""
+        """Refuse bytes after the end, and keep the copies that `feed` makes of a chunk small."""
         if self._state == FAILED:
             raise self._fail()
         if self._state == CLOSED and chunk:

@@ -170,8 +170,7 @@ class LlmEventStream(Stream[StreamEvent]):
         Bytes that cannot be decoded still pass, and `reply.error` says so. Raises `TypeError` for
         a source of parsed payloads, and `ValueError` after another way of reading.
         """
-        if not self._reader.gives_bytes:
-            self._reader.choose_way(as_bytes=True)
+        self._reader.choose_way(as_bytes=True)
         return _View(partial(self._next_item, as_bytes=True), self.close)
 
     def _next_text(self) -> str:

@@ -52,11 +52,10 @@ class EventReader(Reader[StreamItem | bytes]):
         if self.state != "reading":
             return
         try:
-            if self.gives_bytes:
+            if type(chunk) is not bytes and is_payload(chunk):
+                self._feed_payload(chunk)
+            elif self.gives_bytes:
                 self._pass(chunk)
-            elif type(chunk) is not bytes and is_payload(chunk):
-                self._pipeline.feed_payload(chunk, None)
-                self._note_ending()
             elif not self._pipeline.feed(chunk):
                 self._note_ending(drain=self.body.can_drain)
             elif not chunk:
@@ -67,14 +66,20 @@ class EventReader(Reader[StreamItem | bytes]):
             super().fail(exc)
 
     def choose_way(self, as_bytes: bool) -> None:
+        if self.gives_bytes is as_bytes:
+            return
         super().choose_way(as_bytes)
         if as_bytes:
             self.ready = deque()
 
+    def _feed_payload(self, payload: object) -> None:
+        if self.gives_bytes:
+            raise TypeError("iter_bytes() needs a source of bytes, not of parsed payloads")
+        self._pipeline.feed_payload(payload, None)
+        self._note_ending()
+
     def _pass(self, chunk: bytes) -> None:
         """Queue the chunk itself, whatever becomes of the reply."""
-        if is_payload(chunk):
-            raise TypeError("iter_bytes() needs a source of bytes, not of parsed payloads")
         if data := as_bytes(chunk):
             self.ready.append(data)
             self._pipeline.feed(data)

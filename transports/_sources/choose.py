@@ -1,12 +1,12 @@
 """The sources that more than one adapter takes."""
 
-from collections.abc import AsyncIterable, Iterable
+from collections.abc import AsyncIterable
 from typing import Any, Protocol
 
 from .._runtimes.base import Runtime
 from .advice import wrong_source
 from .base import AsyncByteSource, ByteSource
-from .httpx import AsyncHttpxBody, HttpxBody, Response
+from .httpx import AsyncHttpxBody, HttpxBody, Response, is_sync_response
 from .iterables import AsyncIterableBody, ListBody, StreamReaderBody
 from .sdks import client_of, response_in
 
@@ -27,7 +27,7 @@ AsyncSource = (
 def sdk_source(source: object, adapter: str) -> ByteSource | None:
     if (response := _unread_response_in(source)) is None:
         return None
-    if not isinstance(response.stream, Iterable):
+    if not is_sync_response(response):
         raise wrong_source(source, adapter)
     return HttpxBody(response, owner=source)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal
 
 from .._events import EVENT_TAGS, StreamEvent
-from .._json import JsonObject, as_text
+from .._json import JsonObject, as_object, as_text
 from .._sequence.usage import count
 from .base import Dialect
 from .openai_chat.read import OpenAiChat  # most of which parse_chat_chunk needs anyway
@@ -47,7 +47,7 @@ def _is_responses(payload: JsonObject, kind: str) -> bool:
 
 
 def _is_gemini(payload: JsonObject, kind: str) -> bool:
-    chunk = payload["response"] if isinstance(payload.get("response"), dict) else {}
+    chunk = as_object(payload.get("response"))
     keys = ("candidates", "promptFeedback", "usageMetadata")
     return any(key in payload or key in chunk for key in keys)
 

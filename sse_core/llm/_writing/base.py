@@ -80,6 +80,11 @@ def status_of(error: Error) -> int:
     return error.code if isinstance(error.code, int) and 400 <= error.code < 600 else 500
 
 
+def word_among(words: tuple[str, ...], theirs: str | None) -> str:
+    """Of a format's words for one reason, the provider's own if it is there, else the first."""
+    return theirs if theirs and theirs in words else words[0]
+
+
 def sent(**fields: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 

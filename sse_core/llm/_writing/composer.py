@@ -157,7 +157,7 @@ class Composer:
 
     def _end(self, call: OutgoingCall, frames: list[bytes]) -> None:
         call.end()
-        if call.first not in ("", "{") and not self._writer.has_free_input:
+        if call.first != "{" and not self._writer.has_free_input:
             call.replace("")
             raise _Unwritable(call, "has arguments that are no object")
         self._advance(call, frames)

@@ -3,10 +3,18 @@
 from ..._events import Error, ReasoningDelta, TextDelta, Usage
 from ..._json import JsonObject
 from ..._sequence.usage import count
-from ..._writing.base import Closing, Reason, Writer, part_of, sent, status_of, typed_frame
+from ..._writing.base import (
+    Closing,
+    Reason,
+    Writer,
+    part_of,
+    sent,
+    status_of,
+    typed_frame,
+    word_among,
+)
 from ..._writing.call import OutgoingCall
 
-# For each reason, the format's words; the first serves unless the provider used another of them.
 _WORDS = {
     "stop": ("end_turn", "stop_sequence", "pause_turn"),
     "length": ("max_tokens", "model_context_window_exceeded"),
@@ -62,7 +70,7 @@ class AnthropicWriter(Writer):
         return self._stop_block()
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
-        word = word if word in _WORDS[reason] else _WORDS[reason][0]
+        word = word_among(_WORDS[reason], word)
         return self._stop_block() + _ending(word, usage or Usage()) + typed_frame("message_stop")
 
     def fail(self, error: Error) -> bytes:

@@ -3,7 +3,7 @@
 from ..._events import Error, ReasoningDelta, TextDelta, Usage
 from ..._json import JsonObject
 from ..._tool_call import parse_arguments
-from ..._writing.base import Closing, Reason, Writer, frame, part_of, sent, status_of
+from ..._writing.base import Closing, Reason, Writer, frame, part_of, sent, status_of, word_among
 from ..._writing.call import OutgoingCall
 
 _WORDS = {
@@ -40,7 +40,6 @@ class GeminiWriter(Writer):
         return self._chunk(sent(text=text, thought=kind is ReasoningDelta or None))
 
     def open_call(self, call: OutgoingCall) -> bytes:
-        self._arguments = ""
         return b""
 
     def arguments(self, call: OutgoingCall, text: str) -> bytes:
@@ -54,9 +53,7 @@ class GeminiWriter(Writer):
         return self._chunk({"functionCall": function})
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
-        return self._chunk(
-            {"text": ""}, word if word in _WORDS[reason] else _WORDS[reason][0], usage
-        )
+        return self._chunk({"text": ""}, word_among(_WORDS[reason], word), usage)
 
     def fail(self, error: Error) -> bytes:
         code = status_of(error)
