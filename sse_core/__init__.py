@@ -20,7 +20,7 @@ from ._messages import Comment, SseMessage, UnknownLine
 from ._parser import SseParser
 from ._retry import RetryPolicy
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "Comment",

@@ -13,9 +13,12 @@ from sse_core.llm import (
     Error,
     Extra,
     LlmDecoder,
+    PartEnd,
+    PartStart,
     ReasoningDelta,
     RefusalDelta,
     Reply,
+    StreamEvent,
     StreamStart,
     ToolCallDelta,
     ToolCallEnd,
@@ -90,11 +93,16 @@ def decode_items(chunks, **options):
     items += decoder.items()
     assert_legal(plain(items))
     assert_calls_end_once(items)
+    assert_parts_are_bordered(items)
     return items
 
 
+def without_borders(items):
+    return [item for item in items if not isinstance(item, PartStart | PartEnd)]
+
+
 def plain(items):
-    return [item for item in items if not isinstance(item, ToolCallEnd)]
+    return [item for item in items if isinstance(item, StreamEvent)]
 
 
 def decode(chunks, **options):
@@ -144,6 +152,29 @@ def assert_calls_end_once(items):
         calls = Reply.from_events(plain(items), choice).tool_calls
         assert calls == Reply.from_events(items, choice).tool_calls
         assert all(ends[key] in calls for key in starts - corrected if key[0] == choice)
+
+
+def assert_parts_are_bordered(items):
+    kinds = {ContentDelta: "text", ReasoningDelta: "reasoning", RefusalDelta: "refusal"}
+    shown, calls = {}, set()
+    assert isinstance(items[0], StreamStart | Error)
+    for item in items:
+        match item:
+            case PartStart("call", choice=choice, index=index):
+                assert (choice, index) not in calls
+                calls.add((choice, index))
+            case PartEnd("call", choice=choice, index=index):
+                calls.remove((choice, index))
+            case ToolCallStart(index, choice=choice) | ToolCallEnd(index, choice=choice):
+                assert (choice, index) in calls
+            case PartStart(kind, choice=choice):
+                assert choice not in shown
+                shown[choice] = kind
+            case PartEnd(kind, choice=choice):
+                assert shown.pop(choice) == kind
+            case _ if type(item) in kinds:
+                assert shown[item.choice] == kinds[type(item)]
+    assert not shown and not calls
 
 
 def assert_expected(events, expect):

@@ -3,16 +3,18 @@
 import json
 
 import pytest
-from helpers import DONE, call, chunk, decode, decode_items, frames, reply_to
+from helpers import DONE, call, chunk, decode, decode_items, frames, reply_to, without_borders
 from wire import SAMPLE, WRITERS, Script, block, event, message, parts, sample
 
 from sse_core.llm import (
+    Done,
     Extra,
     LlmDecoder,
     Reply,
     ToolCall,
     ToolCallDelta,
     ToolCallEnd,
+    ToolCallStart,
     event_to_json,
 )
 
@@ -43,7 +45,7 @@ def test_a_chat_call_ends_with_the_payload_that_closes_it():
         decoder.feed(frames(call(0, "a", "f", piece)))
         assert type(list(decoder.items())[-1]) is ToolCallDelta
     decoder.feed(frames(call(0, arguments="}\n")))
-    end = list(decoder.items())[-1]
+    end = without_borders(decoder.items())[-1]
     assert end == ToolCallEnd(0, ToolCall("a", "f", '{"a": "}\\"}", "b": {}}\n'))
     with pytest.raises(TypeError, match="not stored"):
         event_to_json(end)
@@ -190,3 +192,58 @@ def test_late_input_of_a_server_tool_goes_to_no_call():
     reply = reply_to(*message(*block(0, TOOL), start, stop, delta))
     assert summary(reply) == [("", True)]
     assert reply.extras[-1] == Extra("input_json_delta", {"index": 1, "partial_json": '{"q":1}'})
+
+
+ITEM = {"type": "function_call", "id": "i", "call_id": "a", "name": "f"}
+ADDED = event("output_item.added", output_index=0, item=ITEM)
+
+
+def piece(text):
+    return event("function_call_arguments.delta", output_index=0, delta=text)
+
+
+def final(text):
+    return event("completed", response={"output": [ITEM | {"arguments": text}]})
+
+
+def test_an_incomplete_response_is_no_clean_end():
+    ending = event("incomplete", response={"status": "incomplete"})
+    assert summary(reply_to(ADDED, ending)) == [("", False)]
+
+
+def test_a_restatement_mends_an_overrun_but_no_damage():
+    done = event("output_item.done", output_index=0, item=ITEM)
+    damaged = reply_to(ADDED, piece('{"a":'), '{"x', piece("1}"), done, final('{"a":2}'))
+    assert summary(damaged) == [('{"a":2}', False)]
+    overrun = reply_to(ADDED, piece('{"a":1}'), done, piece("x"), final('{"a":1}'))
+    assert (summary(overrun), corrections(overrun)) == (
+        [('{"a":1}', True)],
+        ["extended", "replaced"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("reasons", "verdicts"),
+    [
+        ([], "+?-"),
+        (["replaced"], "+?-"),
+        (["complete"], "++-"),
+        (["unfinished", "complete"], "++-"),
+        (["extended", "replaced"], "+?-"),
+        *(([reason], "---") for reason in ("unfinished", "extended", "damaged", "novel")),
+        (["damaged", "replaced"], "---"),
+        (["damaged", "withdrawn"], ""),
+        (["withdrawn", "replaced"], ""),
+    ],
+)
+def test_the_judges_table(reasons, verdicts):
+    """For valid, undecided and invalid text: "?" is complete only under a clean end."""
+    found = ""
+    for text in ("{}", "12", "{]}"):
+        data = [{"index": 0, "reason": reason, "arguments": text} for reason in reasons]
+        events = [ToolCallStart(0, "a", "f"), ToolCallDelta(0, text)]
+        events += [Extra("tool_call_correction", fields) for fields in data]
+        replies = [Reply.from_events([*events, Done(word)]) for word in ("stop", "length")]
+        if complete := [c.complete for reply in replies for c in reply.tool_calls]:
+            found += "-?+"[sum(complete)]
+    assert found == verdicts

@@ -225,3 +225,7 @@ def test_usage_shows_as_it_arrives_and_zeros_erase_nothing():
 def test_a_count_that_cannot_be_one_is_not_counted():
     usage = {"prompt_tokens": 10**4299, "completion_tokens": 1}
     assert reply_to(chunk("stop") | {"usage": usage}).usage.input_tokens is None
+
+
+def test_a_cut_payload_that_is_allowed_still_counts_as_skipped():
+    assert decode(HELLO + HELLO[:30], allow_unfinished=True)[-1].skipped_payloads == 1

@@ -19,9 +19,12 @@ from sse_core.llm import (
     RefusalDelta,
     Reply,
     StreamStart,
+    ToolCall,
     ToolCallDelta,
+    ToolCallEnd,
     ToolCallStart,
     Usage,
+    event_from_json,
     event_to_json,
 )
 
@@ -115,6 +118,12 @@ def test_our_own_form_carries_everything(source):
     lines = "".join(event_to_json(event) + "\n" for event in plain(items)).encode()
     for body in (encode("events", items), lines):
         assert list(map(event_to_json, decode(body))) == lines.decode().split("\n")[:-1]
+    written = encode("events", items).decode().split("\n\n")[:-1]
+    assert [event_to_json(event_from_json(line[6:])) + "\n" for line in written] == [
+        line + "\n" for line in lines.decode().split("\n")[:-1]
+    ]
+    read_again = decode_items(encode("events", items))
+    assert Reply.from_events(read_again).parts == Reply.from_events(items).parts
 
 
 @pytest.mark.parametrize("dialect", PROVIDERS)
@@ -187,16 +196,22 @@ def test_bytes_are_held_back_only_where_the_format_must_wait(dialect):
 @pytest.mark.parametrize("dialect", ["openai-chat", "anthropic", "events"])
 def test_an_encoder_does_not_grow(dialect):
     encoder = LlmEncoder(dialect)
-    for before, repeated in [
-        ([StreamStart()], ContentDelta("word")),
-        ([START, ToolCallDelta(0, '{"a":[')], ToolCallDelta(0, '"b",1,')),
-    ]:
-        assert all(map(encoder.encode, before))
-        tracemalloc.start()
-        assert all(encoder.encode(repeated) for _ in range(5000))
-        grown = tracemalloc.get_traced_memory()[0]
-        tracemalloc.stop()
-        assert grown < 5000
+    whole = ToolCall("a", "f", '{"a":"%s"}' % ("b" * 50_000))
+    assert encoder.encode(StreamStart())
+    tracemalloc.start()
+    assert all(encoder.encode(ContentDelta("word")) for _ in range(5000))
+    for item in (START, ToolCallDelta(0, whole.arguments), ToolCallEnd(0, whole)):
+        encoder.encode(item)
+    grown = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert grown < 5000
+
+
+def test_what_an_encoder_holds_has_a_limit():
+    encoder, piece = LlmEncoder("openai-chat"), ToolCallDelta(0, "1," * 2**19)
+    encoder.encode(START)
+    failed = [b'"error"' in encoder.encode(piece)[-300:] for _ in range(70)]
+    assert failed.index(True) == 64
 
 
 def test_mistakes_of_the_caller_are_named():
@@ -206,3 +221,32 @@ def test_mistakes_of_the_caller_are_named():
         encode("gemini", ["text"])
     with pytest.raises(ValueError, match="no ToolCallStart"):
         encode("gemini", [ToolCallDelta(0, "{}")])
+
+
+@pytest.mark.parametrize("dialect", PROVIDERS)
+@pytest.mark.parametrize(
+    ("late", "cause"),
+    [
+        (ToolCallDelta(0, "junk"), "went on after its end"),
+        (ToolCallEnd(0, ToolCall("a", "f", complete=False)), "is not complete"),
+        (correction("extended"), "was extended"),
+    ],
+)
+def test_what_spoils_a_call_that_has_gone_out_is_an_error(dialect, late, cause):
+    begun = [START, ToolCallDelta(0, '{"a":1}'), ContentDelta("x")]
+    assert cause in read_back(dialect, *begun, late, Done()).error.message
+    assert read_back(dialect, *begun, ToolCallDelta(0, " "), Done()).error is None
+
+
+@pytest.mark.parametrize("dialect", PROVIDERS)
+def test_a_finish_reason_that_is_a_failure_is_written_as_one(dialect):
+    assert '"abort"' in read_back(dialect, ContentDelta("a"), Done("abort")).error.message
+
+
+@pytest.mark.parametrize("dialect", PROVIDERS)
+@pytest.mark.parametrize("text", ['{"a":NaN}', '{"a":' + "[" * 200 + "]" * 200 + "}", '{"a":1,}'])
+def test_the_encoder_judges_a_call_as_a_reply_does(dialect, text):
+    events = [START, ToolCallDelta(0, text), Done("tool_calls")]
+    (judged,) = Reply.from_events(events).tool_calls
+    for items in (events, [*events[:2], ToolCallEnd(0, judged), events[2]]):
+        assert (read_back(dialect, *items).error is None) == judged.complete

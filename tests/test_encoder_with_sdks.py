@@ -1,5 +1,6 @@
 """Every recording, written in each format and read by that provider's own SDK."""
 
+import contextlib
 import json
 
 import pytest
@@ -123,3 +124,33 @@ def test_an_sdk_reads_what_we_write(dialect, path):
 def test_an_sdk_reports_a_failure(dialect, events):
     with pytest.raises(FAILURES):
         READERS[dialect](encode(dialect, events))
+
+
+@pytest.mark.parametrize("ending", [Error("truncated", "no"), Done("tool_calls")])
+def test_an_sdk_hands_over_no_cut_call_before_the_failure(ending):
+    def handed_over(dialect, open_stream):
+        body, kinds = encode(dialect, [START, ToolCallDelta(0, '{"a": "b'), ending]), []
+        with contextlib.suppress(*FAILURES), open_stream([body]) as stream:
+            kinds.extend(getattr(step, "type", None) or step.function_calls for step in stream)
+        return kinds
+
+    ask = {"model": "m", "messages": sdks.MESSAGES}
+    from_chat = handed_over(
+        "openai-chat", lambda body: sdks.openai_client(body).chat.completions.stream(**ask)
+    )
+    from_anthropic = handed_over(
+        "anthropic", lambda body: sdks.anthropic_client(body).messages.stream(**ask, max_tokens=1)
+    )
+    from_responses = handed_over(
+        "openai-responses",
+        lambda body: sdks.openai_client(body).responses.stream(model="m", input=""),
+    )
+    assert from_chat[-1] == "tool_calls.function.arguments.delta"
+    assert "input_json" in from_anthropic and "content_block_stop" not in from_anthropic
+    assert from_responses[-2:] == ["response.function_call_arguments.delta", "response.failed"]
+
+    def gemini_stream(body):
+        models = sdks.gemini_client(body).models
+        return contextlib.closing(models.generate_content_stream(model="m", contents="Hi"))
+
+    assert not any(handed_over("gemini", gemini_stream))

@@ -7,7 +7,7 @@ import sys
 import zlib
 
 import pytest
-from helpers import DONE, chunk, decode, decode_items, frames, recordings, reply_to
+from helpers import DONE, chunk, decode, decode_items, frames, recordings, reply_to, without_borders
 from wire import (
     SAMPLE,
     WRITERS,
@@ -210,7 +210,7 @@ def own_format(payload, event):
 def test_a_function_gets_the_rules_of_any_dialect(framing):
     pieces = [{"tool": "f", "args": '{"x":'}, {"tool": "f", "args": "1}"}]
     payloads = [{"say": ""}, {"say": "a"}, *pieces, {"end": "end_turn"}, {"say": "b"}]
-    assert decode_items(framing(payloads), dialect=own_format) == [
+    assert without_borders(decode_items(framing(payloads), dialect=own_format)) == [
         StreamStart(),
         ContentDelta("a"),
         ToolCallStart(0, "a", "f"),

@@ -23,7 +23,9 @@ FLOW = [
     ("llm._framing",),
     ("llm._payloads",),
     ("llm._dialects",),
-    ("llm._sequence", "llm._writing"),
+    ("llm._writing",),
+    ("llm._parts",),
+    ("llm._filters",),
     ("llm",),
 ]
 

@@ -216,3 +216,18 @@ async def test_the_wrong_source_names_the_right_module(client, server):
 def test_parsed_payloads_have_no_bytes_to_pass():
     with pytest.raises(TypeError, match="parsed payloads"):
         list(transports.sse_event_stream([chunk(content="Hi")]).iter_bytes())
+
+
+def test_a_fault_after_an_error_event_is_raised_when_bytes_pass():
+    source = Plugged(HELLO + frames({"error": "no"}), OSError("reset"))
+    with pytest.raises(TransportError, match="reset"):
+        list(transports.sse_event_stream(source).iter_bytes())
+
+
+@pytest.mark.parametrize("adapter", [transports, for_asyncio, for_trio])
+@pytest.mark.parametrize("name", ["sse_event_stream", "sse_messages"])
+def test_a_type_error_names_the_function_that_was_called(adapter, name):
+    with pytest.raises(TypeError, match=rf"^{name}\(\) got .* 'dialetc'; it takes .*per_line"):
+        getattr(adapter, name)([], dialetc="auto")
+    with pytest.raises(TypeError, match=rf"^{name}\(\) missing"):
+        getattr(adapter, name)()

@@ -198,7 +198,8 @@ async def test_items_and_events_share_one_queue(client, server):
     stream = await client.events(server.responding(body))
     first = [await stream.anext() for _ in range(4)]  # past the first call's end
     assert first == decode(body)[:4]
-    assert await drain(stream.items()) == decode_items(body)[5:]
+    items = decode_items(body)
+    assert await drain(stream.items()) == items[items.index(first[-1]) + 1 :]
 
 
 @pytest.mark.parametrize("way", ["cut", "left"])

@@ -14,7 +14,6 @@ from ..llm import (
     StreamEvent,
     StreamItem,
     StreamStart,
-    ToolCallEnd,
     event_to_json,
 )
 from ..llm._events import describe
@@ -32,7 +31,7 @@ def show_reply(capture: Capture, dialect: str, as_json: bool, to: str | None) ->
             reply.add(item)
             if encoder:
                 write(escape_controls(encoder.encode(item).decode()))
-            elif not isinstance(item, ToolCallEnd):
+            elif isinstance(item, StreamEvent):
                 write(_as_line(item) if as_json else display.render(item))
     finally:
         write(display.end_line())

@@ -1,13 +1,16 @@
 """A streamed LLM reply as typed events, without I/O: feed bytes to an `LlmDecoder`."""
 
 from ._chat_chunk import parse_chat_chunk
-from ._decoder import LlmDecoder, sse_event_stream_from_buffer
+from ._decoder import DecoderOptions, LlmDecoder, sse_event_stream_from_buffer
+from ._dialects import DialectFunction
 from ._encoder import LlmEncoder
 from ._events import (
     ContentDelta,
     Done,
     Error,
     Extra,
+    PartEnd,
+    PartStart,
     ReasoningDelta,
     RefusalDelta,
     StreamEvent,
@@ -21,16 +24,21 @@ from ._events import (
     event_to_json,
 )
 from ._partial_json import PartialJson
-from ._reply import Reply
+from ._reply import Part, Reply
 from ._tool_call import ToolCall
 
 __all__ = [
     "ContentDelta",
+    "DecoderOptions",
+    "DialectFunction",
     "Done",
     "Error",
     "Extra",
     "LlmDecoder",
     "LlmEncoder",
+    "Part",
+    "PartEnd",
+    "PartStart",
     "PartialJson",
     "ReasoningDelta",
     "RefusalDelta",

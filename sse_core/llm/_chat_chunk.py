@@ -1,4 +1,4 @@
-"""One chat payload, read without the stream around it, and so without the sequence's rules."""
+"""One chat payload, read without the stream around it, and so without the rules of the parts."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -7,12 +7,12 @@ from msgspec.structs import replace
 
 from ._dialects.openai_chat import content as chat
 from ._events import Done, Error, StreamEvent, StreamStart, ToolCallDelta, ToolCallStart
+from ._filters.surrogates import may_hold_surrogates
 from ._json import DONE_MARKER, JsonObject, conform, load_object, settled
+from ._parts.budget import Budget
+from ._parts.fragments import Fragment
+from ._parts.usage import UsageLedger
 from ._provider_errors import find_stated_error
-from ._sequence.budget import Budget
-from ._sequence.fragments import Fragment
-from ._sequence.surrogates import may_hold_surrogates
-from ._sequence.usage import UsageLedger
 
 
 def parse_chat_chunk(data: str | bytes) -> list[StreamEvent]:

@@ -7,13 +7,15 @@ from typing import Any, TypedDict
 from .._chunks import MAX_MESSAGE_SIZE
 from .._typing import Unpack
 from ._dialects import DialectFunction, DialectName
-from ._events import StreamEvent, StreamItem, ToolCallEnd, Usage
+from ._events import ONLY_ITEMS, StreamEvent, StreamItem, Usage
+from ._filters import ThinkTags
 from ._framing.objects import is_payload
 from ._pipeline import Pipeline
-from ._sequence.think_tags import ThinkTags
 
 
 class DecoderOptions(TypedDict, total=False):
+    """The options of `LlmDecoder`, for a function of yours that passes them on."""
+
     dialect: DialectName | str | DialectFunction
     strict: bool
     allow_unfinished: bool
@@ -103,13 +105,13 @@ class LlmDecoder:
         queue = self._queue
         while queue:
             item = queue.popleft()
-            if type(item) is not ToolCallEnd:
-                yield item
+            if type(item) not in ONLY_ITEMS:
+                yield item  # type: ignore[misc]
         if self._pipeline.overflow:
             raise self._pipeline.overflow
 
     def items(self) -> Iterator[StreamItem]:
-        """Drain the events together with each call's `ToolCallEnd`, from the same queue."""
+        """Drain the events with the ends of calls and the borders of parts, from the same queue."""
         while self._queue:
             yield self._queue.popleft()
         if self._pipeline.overflow:

@@ -3,13 +3,13 @@
 Users store that form, so a tag or a field is never renamed, and a new field needs a default.
 """
 
-from typing import Any, TypeAlias, final, get_args
+from typing import Any, Literal, TypeAlias, TypeVar, final, get_args
 
 import msgspec
 
 from .._errors import HttpStatusError, SseError
 from .._text import client_text, excerpt
-from ._json import encodable
+from ._json import encodable, settled
 from ._tool_call import ToolCall
 
 
@@ -93,6 +93,32 @@ class ToolCallEnd(msgspec.Struct, frozen=True):
     choice: int = 0
 
 
+PartKind: TypeAlias = Literal["text", "reasoning", "refusal", "call", "other"]
+
+
+class _Border(msgspec.Struct, frozen=True):
+    kind: PartKind
+    origin: str | None = None
+    native: dict[str, Any] = {}
+    choice: int = 0
+    index: int | None = None
+
+
+@final
+class PartStart(_Border, frozen=True):
+    """A part of the turn begins. Only `items()` gives it.
+
+    `kind` is "text", "reasoning", "refusal", "call" or "other". `origin` is the dialect that the
+    part was read in, and `native` what that dialect attached and the events do not carry, such as
+    a signature; for "other" it is the whole block. `index` is the call's, for "call".
+    """
+
+
+@final
+class PartEnd(_Border, frozen=True):
+    """A part ends. The fields are as in `PartStart`; `native` has what came since the start."""
+
+
 class Extra(_Event, frozen=True, tag="extra"):
     """Content with no neutral form, such as a citation or a signature, as the provider sent it."""
 
@@ -153,11 +179,19 @@ StreamEvent: TypeAlias = (
     | Error
 )
 
-StreamItem: TypeAlias = StreamEvent | ToolCallEnd
+StreamItem: TypeAlias = StreamEvent | ToolCallEnd | PartStart | PartEnd
 """What `items()` gives. Unlike `StreamEvent` it is open: later releases may add to it."""
 
 TextDelta: TypeAlias = type[ContentDelta] | type[ReasoningDelta] | type[RefusalDelta]
 
+DELTAS: dict[PartKind, TextDelta] = {
+    "text": ContentDelta,
+    "reasoning": ReasoningDelta,
+    "refusal": RefusalDelta,
+}
+KINDS: dict[type, PartKind] = {delta: kind for kind, delta in DELTAS.items()}
+# What plain iteration leaves out.
+ONLY_ITEMS: frozenset[type] = frozenset({ToolCallEnd, PartStart, PartEnd})
 EVENT_TAGS = frozenset(event.__struct_config__.tag for event in get_args(StreamEvent))
 
 _decoder: msgspec.json.Decoder[StreamEvent] = msgspec.json.Decoder(StreamEvent)
@@ -165,10 +199,18 @@ _decoder: msgspec.json.Decoder[StreamEvent] = msgspec.json.Decoder(StreamEvent)
 _OPTIONAL_FIELDS = ("namespace", "custom", "skipped_payloads")
 
 
+_Item = TypeVar("_Item", bound=msgspec.Struct)
+
+
+def mended(item: _Item) -> _Item:
+    """A copy in which all text can be encoded."""
+    return type(item)(*map(settled, msgspec.structs.astuple(item)))
+
+
 def event_to_json(event: StreamEvent) -> str:
     """Return the event as one line of JSON, tagged by "type". NaN and infinities become null."""
-    if isinstance(event, ToolCallEnd):
-        raise TypeError("a ToolCallEnd is not stored: the plain events say all that it does")
+    if type(event) in ONLY_ITEMS:
+        raise TypeError(f'a {type(event).__name__} is not stored: use LlmEncoder("events")')
     if isinstance(event, (ToolCallStart, Done)):
         fields = msgspec.structs.asdict(event).items()
         said = {name: value for name, value in fields if value or name not in _OPTIONAL_FIELDS}

@@ -141,22 +141,37 @@ class _Pieces(list[str]):
 
 
 def extend_text(target: Any, key: str | int, text: str) -> None:
-    """Append to the string at `target[key]`. `joined` or `settled` makes it a str again."""
+    """Append to the string at `target[key]`. `settled` makes it a str again."""
     pieces = target.get(key) if isinstance(target, dict) else target[key]
     if not isinstance(pieces, _Pieces):
         pieces = target[key] = _Pieces([pieces] if isinstance(pieces, str) else [])
     pieces.append(text)
 
 
-def joined(fields: JsonObject) -> JsonObject:
-    """A shallow copy, with the strings that grew directly in it made whole."""
-    return {k: settled(v) if isinstance(v, _Pieces) else v for k, v in fields.items()}
+def merge(fields: JsonObject, delta: JsonObject) -> None:
+    """Apply a delta: texts and lists grow, and other values replace."""
+    for key, value in delta.items():
+        if isinstance(value, str):
+            extend_text(fields, key, value)
+        elif isinstance(value, list) and type(fields.get(key)) is list:
+            fields[key] += value
+        elif value is not None:
+            fields[key] = value[:] if isinstance(value, list) else value
+
+
+def without(fields: JsonObject, *keys: str) -> JsonObject:
+    return {key: value for key, value in fields.items() if key not in keys}
+
+
+def sent(**fields: Any) -> JsonObject:
+    """The fields that are not None."""
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 def settled(value: Any) -> Any:
-    """A deep copy in which every string is whole and encodable."""
+    """A deep copy in which every string is joined and encodable."""
     if isinstance(value, str):
-        return encodable(value)
+        return value if value.isascii() else encodable(value)
     if isinstance(value, _Pieces):
         return encodable("".join(value))
     if isinstance(value, list):

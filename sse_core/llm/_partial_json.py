@@ -209,19 +209,3 @@ class PartialJson:
         self._state = "failed"
         self._problem = f"not JSON: {problem} at offset {self._offset + position}"
         return ValueError(self._problem)
-
-
-class JsonCheck(PartialJson):
-    """Tells only whether the text is `complete`, and so keeps none of it."""
-
-    def feed(self, fragment: str) -> list[tuple[Path, str]]:
-        news = super().feed(fragment)
-        if self._state != "in scalar":
-            self._pieces.clear()
-        return news
-
-    def _store(self, value: Any) -> None:
-        pass
-
-    def _store_string(self) -> None:
-        self._pieces.clear()

@@ -1,4 +1,4 @@
-"""The stages, joined: bytes -> framing -> payloads -> dialect -> sequence -> events."""
+"""The stages, joined: bytes -> framing -> payloads -> dialect -> filters -> parts -> items."""
 
 from collections import deque
 from collections.abc import Callable
@@ -7,12 +7,12 @@ from .._chunks import MAX_MESSAGE_SIZE, as_bytes, checked_limit
 from .._errors import MessageTooLargeError
 from ._dialects import DialectFunction
 from ._events import StreamItem
+from ._filters import ThinkTags
 from ._framing.detect import AnyFraming
 from ._framing.objects import read_object
+from ._parts.output import OVER
+from ._parts.parts import Parts
 from ._payloads.reader import PayloadReader
-from ._sequence.budget import Budget
-from ._sequence.sequence import OVER, Sequence
-from ._sequence.think_tags import ThinkTags
 
 
 class Pipeline:
@@ -31,9 +31,9 @@ class Pipeline:
     ) -> None:
         max_message_size = checked_limit(max_message_size)
         self.overflow: MessageTooLargeError | None = None  # to raise once the queue is read
-        self._out = Sequence(queue, Budget(max_message_size), think_tags, keep_output)
-        self.usage = self._out.usage
-        self._payloads = PayloadReader(self._out, dialect, strict, allow_unfinished)
+        parts = Parts(queue, max_message_size, think_tags, keep_output)
+        self._out, self.usage = parts.output, parts.usage
+        self._payloads = PayloadReader(parts, dialect, strict, allow_unfinished)
         self._framing = AnyFraming(self._payloads, max_message_size, per_line)
 
     @property

@@ -1,4 +1,8 @@
-"""The many shapes in which a provider reports an error."""
+"""The many shapes in which a provider reports an error, and the one place that tells them.
+
+A message under `ERROR_EVENT` is an error whatever it holds. Any other payload is asked only if its
+dialect does not know it, or it has an `error` beside its content.
+"""
 
 from typing import Any
 
@@ -6,29 +10,34 @@ from .._text import excerpt
 from ._events import Error
 from ._json import JsonObject, as_objects, as_text, dump, has_content, load
 
+ERROR_EVENT = "error"
+
 _MESSAGE_FIELDS = ("message", "Message", "detail", "msg", "status_msg", "errors")
 _CODE_FIELDS = ("code", "type", "status_code", "statusCode", "status", "error_type")
 
 
-def find_error(payload: JsonObject, event: str | None = None) -> Error | None:
+def find_error(payload: JsonObject) -> Error | None:
     """The error that a message's payload reports, if any."""
     for name, fields in payload.items():
         if name.endswith("Exception") and len(payload) == 1:  # as AWS's SDKs give one
             return Error("provider", provider_error(fields).message, name)
-    return find_stated_error(payload, event) or status_error(payload.get("base_resp"))
+    return find_stated_error(payload) or status_error(payload.get("base_resp"))
 
 
 def status_error(status: Any) -> Error | None:
-    """`base_resp` comes with every payload, and has a code other than 0 for a failure."""
+    """`base_resp` comes with every payload, and has a code other than 0 for a failure.
+
+    That is how MiniMax reports one in mid-stream (infiniflow/ragflow#17292).
+    """
     failed = isinstance(status, dict) and status.get("status_code") not in (None, 0, "0")
     return provider_error(status) if failed else None
 
 
-def find_stated_error(payload: JsonObject, event: str | None = None) -> Error | None:
+def find_stated_error(payload: JsonObject) -> Error | None:
     kind = as_text(payload.get("type") or payload.get("object"))
     if (
         has_content(payload.get("error"))
-        or "error" in (event, kind.removeprefix("response."))
+        or kind in ("error", "response.error")
         or (kind.endswith("_error") and "message" in payload)
         or (not kind and _is_untagged_error(payload))
     ):
@@ -40,8 +49,10 @@ def find_bare_error(value: Any) -> Error | None:
     """The error in JSON outside the framing, where a message alone is never a heartbeat."""
     for payload in as_objects(value):
         message = payload.get("message", payload.get("Message"))
-        if error := find_error(payload, "error" if isinstance(message, str) else None):
+        if error := find_error(payload):
             return error
+        if isinstance(message, str):
+            return provider_error(payload)
     return None
 
 

@@ -1,16 +1,25 @@
-"""Folding events into a reply."""
+"""Folding items into a reply.
+
+Borders say where a part begins and ends. Plain events have none, so there each run of one kind is a
+part. What a reader is given is kept until the part changes, so that polling stays cheap.
+"""
 
 import copy
-from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import Any
 
+import msgspec
+
 from ._events import (
+    DELTAS,
+    KINDS,
     ContentDelta,
     Done,
     Error,
     Extra,
+    PartEnd,
+    PartKind,
+    PartStart,
     ReasoningDelta,
     RefusalDelta,
     StreamItem,
@@ -20,18 +29,46 @@ from ._events import (
     ToolCallStart,
     Usage,
 )
-from ._tool_call import CORRECTION, ToolCall, corrected, is_clean, is_complete, looks_whole
+from ._judge import Judge, correction_in, is_clean
+from ._tool_call import ToolCall
 
 
-@dataclass(slots=True)
-class _Call:
-    start: ToolCallStart | None = None
-    pieces: list[str] = field(default_factory=list)
-    standing: str | None = None
+class Part(msgspec.Struct, frozen=True):
+    """One piece of the turn. `call` is set for the kind "call", and `text` may be empty.
+
+    `kind`, `origin` and `native` are as in `PartStart`, with the native fields of both borders.
+    """
+
+    kind: PartKind
+    text: str = ""
+    call: ToolCall | None = None
+    origin: str | None = None
+    native: dict[str, Any] = {}
+
+
+class _Fold:
+    """A part so far. `part` is what a reader was last given, or None if it has changed since."""
+
+    __slots__ = ("border", "judge", "part", "pieces", "start")
+
+    def __init__(self, border: PartStart) -> None:
+        self.border = border
+        self.pieces: list[str] = []
+        self.start: ToolCallStart | None = None
+        self.judge = Judge(custom=False)
+        self.part: Part | None = None
+
+    def read(self) -> Part:
+        judge, call = self.judge, None
+        if (s := self.start) and judge.standing != "withdrawn":
+            call = ToolCall(s.id, s.name, judge.text, judge.complete, s.namespace, s.custom)
+        border = self.border
+        self.part = Part(border.kind, _join(self.pieces), call, border.origin, border.native)
+        return self.part
 
 
 class Reply:
-    """One choice of a reply, folded from its events. Can be read at any moment."""
+    """One choice of a reply, folded from its events or items. Can be read at any moment."""
 
     id: str | None
     """The provider's id for the reply."""
@@ -45,23 +82,22 @@ class Reply:
     """For all choices together. From the terminal event, but a stream's reply has it sooner."""
     skipped_payloads: int
     """As in `Done`. 0 until then."""
+    done: Done | None
+    """The `Done` event, if the stream ended in one."""
     error: Error | None
     """The `Error` event, if the stream ended in one."""
 
     def __init__(self, choice: int = 0) -> None:
-        self.id = None
-        self.model = None
+        self.id = self.model = self.finish_reason = self.usage = self.done = self.error = None
         self.extras = []
-        self.finish_reason = None
-        self.usage = None
-        self.error = None
         self.skipped_payloads = 0
         self._choice = choice
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
-        self._refusal: list[str] = []
-        self._calls: defaultdict[int, _Call] = defaultdict(_Call)
-        self._done: Done | None = None
+        self._folds: list[_Fold] = []
+        self._calls: dict[int | None, _Fold] = {}
+        self._bordered: _Fold | None = None  # the open part that has had a PartStart
+        self._running: type | None = None  # the deltas that go to `_run`
+        self._run = _Fold(PartStart("text"))
+        self._earlier: dict[str, list[str]] = {kind: [] for kind in KINDS.values()}  # than `_run`
 
     @classmethod
     def from_events(cls, events: Iterable[StreamItem], choice: int = 0) -> "Reply":
@@ -73,9 +109,8 @@ class Reply:
 
     def add(self, event: StreamItem) -> None:
         """Fold in the next event or item. Content of other choices is ignored."""
-        if type(event) is ContentDelta:
-            if event.choice == self._choice:
-                self._text.append(event.text)
+        if type(event) is self._running and event.choice == self._choice:  # type: ignore[union-attr]
+            self._run.pieces.append(event.text)  # type: ignore[union-attr]
         elif isinstance(event, (StreamStart, Done, Error)):
             self._add_lifecycle(event)
         elif event.choice == self._choice:
@@ -83,88 +118,131 @@ class Reply:
 
     def _add_content(self, event: StreamItem) -> None:
         match event:
-            case ReasoningDelta():
-                self._reasoning.append(event.text)
             case ToolCallDelta():
-                self._calls[event.index].pieces.append(event.arguments)
-            case RefusalDelta():
-                self._refusal.append(event.text)
+                self._call(event.index).judge.add(event.arguments)
+            case ContentDelta() | ReasoningDelta() | RefusalDelta() if event.text:
+                self._begin(_Fold(PartStart(KINDS[type(event)])))
+                self._run.pieces.append(event.text)
             case ToolCallStart():
-                call = self._calls[event.index]
-                call.start = call.start or event
+                self._start_call(event)
             case ToolCallEnd():
-                self._correct(event.index, "complete" if event.call.complete else "unfinished")
+                self._end_call(event.index, event.call)
+            case PartStart("call"):
+                self._call(event.index).border = event
+            case PartStart():
+                self._bordered = _Fold(event)
+                self._begin(self._bordered)
+            case PartEnd():
+                self._end_part(event)
             case Extra():
                 self.extras.append(event)
                 self._follow(event)
 
+    def _begin(self, fold: _Fold) -> None:
+        self._end_run()
+        self._folds.append(fold)
+        self._run, self._running = fold, DELTAS.get(fold.border.kind)
+
+    def _end_run(self) -> None:
+        if self._running:
+            self._earlier[self._run.border.kind].append(self._run.read().text)
+            self._running = None
+
+    def _end_part(self, end: PartEnd) -> None:
+        if fold := self._call(end.index) if end.kind == "call" else self._bordered:
+            native = fold.border.native | end.native
+            fold.border, fold.part = msgspec.structs.replace(fold.border, native=native), None
+        if end.kind != "call":
+            self._bordered = None
+            self._end_run()
+
+    def _call(self, index: int | None) -> _Fold:
+        """The call, which is about to change."""
+        fold = self._calls.get(index) or self._calls.setdefault(index, _Fold(PartStart("call")))
+        fold.part = None
+        return fold
+
+    def _start_call(self, start: ToolCallStart) -> None:
+        fold = self._call(start.index)
+        if not fold.start:
+            fold.start, fold.judge.custom = start, start.custom
+            self._folds.append(fold)
+            if self._run is not self._bordered:
+                self._end_run()
+
+    def _end_call(self, index: int, call: ToolCall) -> None:
+        """An end supplies what did not come before it, which is how a test fakes a call."""
+        self._start_call(ToolCallStart(index, call.id, call.name, 0, call.namespace, call.custom))
+        self._calls[index].judge.end(call)
+
     def _follow(self, extra: Extra) -> None:
         """Two kinds of `Extra` change what earlier events said."""
+        if correction := correction_in(extra):
+            index, reason, arguments = correction
+            self._call(index).judge.correct(reason)
+            if reason == "replaced":
+                self._calls[index].judge.replace(arguments)
         match extra.data:
-            case {"index": int(index), "reason": str(reason)} if extra.kind == CORRECTION:
-                self._correct(index, reason)
-                if reason == "replaced":
-                    self._calls[index].pieces = [extra.data.get("arguments", "")]
             case {"to": {"model": str(model)}} if extra.kind == "fallback":
                 self.model = model
-
-    def _correct(self, index: int, reason: str) -> None:
-        call = self._calls[index]
-        call.standing = corrected(call.standing, reason)
 
     def _add_lifecycle(self, event: StreamStart | Done | Error) -> None:
         match event:
             case StreamStart():
                 self.id, self.model = event.id, event.model
             case Done():
-                self._done, self.usage = event, event.usage
+                self.done, self.usage = event, event.usage
                 self.skipped_payloads = event.skipped_payloads
                 reasons = {0: event.finish_reason, **(event.other_finish_reasons or {})}
                 self.finish_reason = reasons.get(self._choice)
+                for index in self._calls:
+                    self._call(index).judge.clean_end = is_clean(self.finish_reason)
             case Error():
                 self.error, self.usage = event, event.usage
+
+    def _text_of(self, kind: PartKind) -> str:
+        running = _join(self._run.pieces) if self._running is DELTAS[kind] else ""
+        return _join(self._earlier[kind]) + running
 
     @property
     def text(self) -> str:
         """The answer so far."""
-        return _join(self._text)
+        return self._text_of("text")
 
     @property
     def reasoning(self) -> str:
         """The reasoning so far."""
-        return _join(self._reasoning)
+        return self._text_of("reasoning")
 
     @property
     def refusal(self) -> str:
         """The refusal so far."""
-        return _join(self._refusal)
+        return self._text_of("refusal")
 
     @property
     def tool_calls(self) -> list[ToolCall]:
         """The calls so far, in order, without those that were withdrawn. Check `complete`."""
-        clean_end = self._done is not None and is_clean(self.finish_reason)
-        calls = []
-        for call in self._calls.values():
-            if (start := call.start) and call.standing != "withdrawn":
-                text = _join(call.pieces)
-                complete = is_complete(looks_whole(text, start.custom), call.standing, clean_end)
-                calls.append(
-                    ToolCall(start.id, start.name, text, complete, start.namespace, start.custom)
-                )
-        return calls
+        return [call for fold in self._calls.values() if (call := (fold.part or fold.read()).call)]
+
+    @property
+    def parts(self) -> list[Part]:
+        """The parts so far, in the turn's order, without calls that were withdrawn."""
+        self._run.part = None
+        parts = (fold.part or fold.read() for fold in self._folds)
+        return [part for part in parts if part.call or part.kind != "call"]
 
     def to_messages(self) -> list[dict[str, Any]]:
         """The assistant's turn, to append to the next request's `messages`, `input` or `contents`.
 
         Raises `ValueError` before `Done`, without `keep_output=True`, or for a choice other than 0.
         """
-        if self._done is None:
+        if self.done is None:
             raise ValueError("the reply is not complete: to_messages() needs its Done event")
-        if self._done.output is None:
+        if self.done.output is None:
             raise ValueError("to_messages() needs keep_output=True, and a format that has a turn")
         if self._choice:
             raise ValueError(f"only the turn of choice 0 is kept, not that of {self._choice}")
-        return copy.deepcopy(self._done.output)
+        return copy.deepcopy(self.done.output)
 
     def __repr__(self) -> str:
         names = ("text", "reasoning", "refusal", "tool_calls", "finish_reason", "error")

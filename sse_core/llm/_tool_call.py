@@ -1,4 +1,4 @@
-"""A tool call, and the rule for whether it is complete. The decoder and `Reply` both follow it."""
+"""A tool call as the user gets it. `_judge.py` decides whether it is complete."""
 
 from contextlib import suppress
 from typing import Any
@@ -6,9 +6,6 @@ from typing import Any
 import msgspec
 
 from .._messages import parse_json
-from ._json import check_depth
-
-CORRECTION = "tool_call_correction"  # the kind of `Extra` that says what the deltas cannot
 
 
 class ToolCall(msgspec.Struct, frozen=True):
@@ -42,43 +39,10 @@ def parse_arguments(text: str) -> Any:
 
 
 def unwrapped(text: str) -> str:
-    """Some servers encode the arguments twice, as a JSON string that holds the object."""
+    """Some servers send a JSON string that holds the object (oracle/langchain-oracle#70)."""
     if text.lstrip().startswith('"'):
         with suppress(ValueError):
             inner: str = parse_json(text)
             if isinstance(parse_json(inner), dict):
                 return inner
     return text
-
-
-def looks_whole(arguments: str, custom: bool) -> bool | None:
-    """What the text alone shows. None if it would look the same had it been cut off."""
-    text = unwrapped(arguments).strip()
-    if custom or not text:
-        return None
-    if text[0] == "{" and text[-1] != "}":
-        return False  # without parsing, for a caller who asks after every fragment
-    try:
-        check_depth(text, parse_json(text))
-    except ValueError:
-        return False
-    return None if text[-1].isdigit() else True
-
-
-def corrected(standing: str | None, reason: str) -> str:
-    """A call's standing is the reason of its last correction, except that two are never undone."""
-    if standing == "withdrawn" or (standing == "damaged" and reason != "withdrawn"):
-        return standing
-    return reason
-
-
-def is_complete(whole: bool | None, standing: str | None, clean_end: bool) -> bool:
-    """`whole` is from `looks_whole`."""
-    if standing not in (None, "replaced", "complete"):
-        return False
-    return clean_end or standing == "complete" if whole is None else whole
-
-
-def is_clean(finish_reason: str | None) -> bool:
-    """Say whether a `Done` for this reason left the model to end its calls."""
-    return finish_reason not in ("length", "content_filter", "incomplete")

@@ -56,3 +56,8 @@ class AsyncAdapter:
         A failure comes as itself, after the items before it. Leaving the block closes the stream.
         """
         return reading_ahead(stream, capacity, self._runtime)
+
+
+# A TypeError names a function by its qualified name, and users know these as a module's functions.
+for _name in ("sse_messages", "sse_event_stream", "subscribe", "read_ahead"):
+    getattr(AsyncAdapter, _name).__qualname__ = _name

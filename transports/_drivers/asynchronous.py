@@ -10,12 +10,13 @@ from typing import Any, Generic
 
 from sse_core import SseMessage
 from sse_core._typing import Self, Unpack
-from sse_core.llm import Reply, StreamEvent, StreamItem, ToolCallEnd
+from sse_core.llm import Reply, StreamEvent, StreamItem
+from sse_core.llm._events import ONLY_ITEMS
 
 from .._rules.events import EventReader, answer_text
 from .._rules.failures import transport_error
 from .._rules.messages import MessageReader
-from .._rules.options import EventOptions, MessageOptions
+from .._rules.options import EventOptions, MessageOptions, check_names
 from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
 from .._runtimes.base import Runtime
 from .._sources.base import AsyncByteSource
@@ -47,7 +48,7 @@ class AsyncStream(Generic[T]):
 
     async def __anext__(self) -> T:
         item: T = await self._next_item()
-        while type(item) is ToolCallEnd:
+        while type(item) in ONLY_ITEMS:
             item = await self._next_item()
         return item
 
@@ -158,6 +159,7 @@ class AsyncSseMessageStream(AsyncStream[SseMessage]):
     def __init__(
         self, source: AsyncByteSource, runtime: Runtime, **options: Unpack[MessageOptions]
     ) -> None:
+        check_names("sse_messages", options, MessageOptions)
         super().__init__(source, runtime, MessageReader(source, **options))
 
     @property
@@ -183,7 +185,7 @@ class AsyncLlmEventStream(AsyncStream[StreamEvent]):
     def __init__(
         self, source: AsyncByteSource, runtime: Runtime, **options: Unpack[EventOptions]
     ) -> None:
-        super().__init__(source, runtime, EventReader(source, **options))
+        super().__init__(source, runtime, EventReader(source, options))
 
     @property
     def reply(self) -> Reply:
@@ -199,7 +201,7 @@ class AsyncLlmEventStream(AsyncStream[StreamEvent]):
         return _View(self._next_text, self.aclose)
 
     def items(self) -> AsyncIterator[StreamItem]:
-        """Iterate over the events together with each call's `ToolCallEnd`."""
+        """Iterate over the events together with the ends of calls and the borders of parts."""
         return _View(self._next_item, self.aclose)
 
     def iter_bytes(self) -> AsyncIterator[bytes]:

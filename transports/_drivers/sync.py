@@ -9,12 +9,13 @@ from typing import Any, Generic
 
 from sse_core import SseMessage
 from sse_core._typing import Self, Unpack
-from sse_core.llm import Reply, StreamEvent, StreamItem, ToolCallEnd
+from sse_core.llm import Reply, StreamEvent, StreamItem
+from sse_core.llm._events import ONLY_ITEMS
 
 from .._rules.events import EventReader, answer_text
 from .._rules.failures import transport_error
 from .._rules.messages import MessageReader
-from .._rules.options import EventOptions, MessageOptions
+from .._rules.options import EventOptions, MessageOptions, check_names
 from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, Reader, T
 from .._sources.base import ByteSource
 from .leftover import read_leftover
@@ -39,7 +40,7 @@ class Stream(Generic[T]):
 
     def __next__(self) -> T:
         item: T = self._next_item()
-        while type(item) is ToolCallEnd:
+        while type(item) in ONLY_ITEMS:
             item = self._next_item()
         return item
 
@@ -119,6 +120,7 @@ class SseMessageStream(Stream[SseMessage]):
     _reader: MessageReader
 
     def __init__(self, source: ByteSource, **options: Unpack[MessageOptions]) -> None:
+        check_names("sse_messages", options, MessageOptions)
         super().__init__(source, MessageReader(source, **options))
 
     @property
@@ -145,7 +147,7 @@ class LlmEventStream(Stream[StreamEvent]):
     _reader: EventReader
 
     def __init__(self, source: ByteSource, **options: Unpack[EventOptions]) -> None:
-        super().__init__(source, EventReader(source, **options))
+        super().__init__(source, EventReader(source, options))
 
     @property
     def reply(self) -> Reply:
@@ -161,7 +163,7 @@ class LlmEventStream(Stream[StreamEvent]):
         return _View(self._next_text, self.close)
 
     def items(self) -> Iterator[StreamItem]:
-        """Iterate over the events together with each call's `ToolCallEnd`."""
+        """Iterate over the events together with the ends of calls and the borders of parts."""
         return _View(self._next_item, self.close)
 
     def iter_bytes(self) -> Iterator[bytes]:

@@ -1,18 +1,19 @@
 """The rules of reading an LLM reply."""
 
 from collections import deque
+from typing import cast
 
 from sse_core import EmptyReplyError, ReplyError, SseError, TransportError
 from sse_core._chunks import as_bytes
 from sse_core._text import excerpt
-from sse_core._typing import Unpack
 from sse_core.llm import ContentDelta, Done, Error, Reply, StreamItem, Usage
 from sse_core.llm._decoder import DecoderOptions
 from sse_core.llm._events import describe
 from sse_core.llm._framing.objects import is_payload
+from sse_core.llm._parts.usage import UsageLedger
 from sse_core.llm._pipeline import Pipeline
-from sse_core.llm._sequence.usage import UsageLedger
 
+from .options import EventOptions, check_names
 from .reader import Reader
 
 
@@ -33,17 +34,12 @@ class _LiveReply(Reply):
 
 
 class EventReader(Reader[StreamItem | bytes]):
-    def __init__(
-        self,
-        source: object,
-        *,
-        idle_timeout: float | None = None,
-        **options: Unpack[DecoderOptions],
-    ) -> None:
-        super().__init__(source, idle_timeout)
+    def __init__(self, source: object, options: EventOptions) -> None:
+        check_names("sse_event_stream", options, EventOptions)
+        super().__init__(source, options.pop("idle_timeout", None))
         self._items: deque[StreamItem] = deque()
         self.ready = self._items  # type: ignore[assignment]
-        self._pipeline = Pipeline(self._items, **options)
+        self._pipeline = Pipeline(self._items, **cast(DecoderOptions, options))
         self._last: object = None  # the last item that was handed over
         self._passed_all = False  # of the reply, as bytes
         self.reply: Reply = _LiveReply(self._pipeline.usage)

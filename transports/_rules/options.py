@@ -45,3 +45,11 @@ class SubscribeOptions(MessageOptions, total=False):
 def check_idle_timeout(seconds: float | None) -> None:
     if seconds is not None and not seconds > 0:
         raise ValueError(f"idle_timeout must be None or seconds above 0, not {seconds!r}")
+
+
+def check_names(function: str, options: Mapping[str, object], known: type) -> None:
+    """Or Python's own error would name the private class that the options are passed on to."""
+    for name in options.keys() - known.__annotations__.keys():
+        names = ", ".join(sorted(known.__annotations__))
+        problem = f"got an unexpected keyword argument {name!r}"
+        raise TypeError(f"{function}() {problem}; it takes {names}")

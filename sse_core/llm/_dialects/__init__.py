@@ -1,16 +1,18 @@
 """Stage 3: what the payloads of each wire format say. A dialect knows no framing.
 
+A dialect says what its format says, in terms of parts, and nothing more. What follows from that,
+such as when a call is complete or how much may be held, is for the parts stage.
+
 This file tells the formats apart, so that a dialect need be imported only when it is used.
 """
 
 from collections.abc import Callable, Iterable
-from typing import Literal
+from typing import Literal, Protocol
 
-from .._events import EVENT_TAGS, StreamEvent
+from .._events import EVENT_TAGS, PartEnd, PartStart, StreamEvent
 from .._json import JsonObject, as_object, as_text
-from .._sequence.usage import count
+from .._parts.usage import count
 from .base import Dialect
-from .openai_chat.read import OpenAiChat  # most of which parse_chat_chunk needs anyway
 
 DialectName = Literal[
     "auto",
@@ -24,7 +26,18 @@ DialectName = Literal[
     "gemini-interactions",
     "events",
 ]
-DialectFunction = Callable[[JsonObject, str | None], Iterable[StreamEvent]]
+
+
+class DialectFunction(Protocol):
+    """A format of your own: from one payload, and the name of its event or None, to events."""
+
+    def __call__(
+        self, payload: JsonObject, event: str | None, /
+    ) -> Iterable[StreamEvent | PartStart | PartEnd]: ...
+
+
+def kind_of(payload: JsonObject, event: str | None) -> str:
+    return as_text(payload.get("type")) or event or ""
 
 
 def _is_chat(payload: JsonObject, kind: str) -> bool:
@@ -98,6 +111,8 @@ def load_dialect(name: str) -> type[Dialect]:
     """By import statements, which tools that freeze a program can follow."""
     match name:
         case "openai-chat":
+            from .openai_chat.read import OpenAiChat
+
             return OpenAiChat
         case "anthropic":
             from .anthropic.read import Anthropic

@@ -8,7 +8,8 @@ import msgspec
 
 from .._events import Error
 from .._json import JsonObject
-from .._sequence.sequence import Sequence
+from .._parts.draft import Draft
+from .._parts.parts import Parts
 
 
 class Payload(msgspec.Struct, gc=False):
@@ -20,21 +21,20 @@ class Payload(msgspec.Struct, gc=False):
 class Outcome(Enum):
     """What a payload turned out to be."""
 
-    READ = auto()  # a part of the reply; an `error` beside it fails the reply
+    READ = auto()  # a step of the reply; an `error` beside it fails the reply
     ASIDE = auto()  # about one item, such as a built-in tool, whose `error` is not the reply's
     UNKNOWN = auto()  # nothing that the format knows
-    END = auto()  # the terminal marker
-    DONE = auto()  # the end of a reply that is already known to be complete
+    MARKER = auto()  # the format's terminal marker, which may have come too early
+    JUDGED = auto()  # the end of a reply that whoever read it before us has found complete
 
 
 class Dialect(ABC):
-    """Tells a `Sequence` what the payloads of one wire format say."""
+    """Tells `Parts` what the payloads of one wire format say."""
 
     payload_type: ClassVar[type[Payload] | None]  # None for a dict
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         self.out = out
-        self.keep_output = out.keep_output
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         """The first payload, or for a whole reply, the payloads that would have brought it."""
@@ -53,13 +53,13 @@ class Dialect(ABC):
         return False
 
     def flush(self) -> None:
-        """The stream is ending: say any content that is held back."""
+        """The stream is ending: close the parts that are open."""
         return
 
-    def turn(self) -> list[JsonObject]:
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
         """The assistant's turn, for the next request. Called only with `keep_output`."""
         raise NotImplementedError
 
-    def output(self) -> list[JsonObject] | None:
+    def output(self, parts: list[Draft]) -> list[JsonObject] | None:
         """For `Done`."""
-        return self.turn() if self.keep_output else None
+        return self.turn(parts) if self.out.keep_output else None

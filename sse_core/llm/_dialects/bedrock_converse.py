@@ -5,12 +5,22 @@ from typing import Any
 
 import msgspec
 
-from .._events import ContentDelta, ReasoningDelta
-from .._json import REFUSED, JsonObject, as_arguments, as_object, as_objects, extend_text
-from .._sequence.sequence import Sequence
-from .._sequence.usage import Counts, count, total
+from .._events import ContentDelta
+from .._json import (
+    REFUSED,
+    JsonObject,
+    as_arguments,
+    as_object,
+    as_objects,
+    as_text,
+    extend_text,
+    sent,
+)
+from .._parts.blocks import Blocks
+from .._parts.draft import Call, Draft
+from .._parts.parts import Parts
+from .._parts.usage import Counts, count, total
 from .base import Dialect, Outcome, Payload
-from .blocks import Block, Blocks
 
 _EVENTS = (
     "contentBlockDelta",
@@ -65,9 +75,9 @@ _decode_token = msgspec.json.Decoder(Token).decode
 class BedrockConverse(Dialect):
     payload_type = Event
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         super().__init__(out)
-        self._blocks = Blocks(out)
+        self._blocks = Blocks(out, keyed=True)
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         if "output" not in payload:
@@ -82,13 +92,16 @@ class BedrockConverse(Dialect):
             token = _decode_token(data)
         except REFUSED:
             return False
-        block, delta = self._blocks.open.get(token.contentBlockIndex), token.delta
-        if block is None or block.opaque or self.keep_output:
+        index, delta = token.contentBlockIndex, token.delta
+        if (part := self._blocks.open.get(index)) is None:
             return False
         if delta.reasoningContent is None:
-            self.out.text(ContentDelta, delta.text)
+            if part.sink and part.kind == "text" and delta.text:
+                part.sink(ContentDelta(delta.text))
+            else:
+                self._blocks.text(index, "text", delta.text)
         elif not delta.text:
-            self.out.text(ReasoningDelta, delta.reasoningContent.text)
+            self._blocks.text(index, "reasoning", delta.reasoningContent.text)
         else:
             return False
         return True
@@ -117,60 +130,62 @@ class BedrockConverse(Dialect):
             case "contentBlockStop":
                 self._blocks.stop(index)
             case "messageStart":
-                self.out.start()
+                self.out.identify(None, None, start=True)
             case "messageStop":
                 self.out.extra("additionalModelResponseFields", body.additionalModelResponseFields)
-                self.out.finish_choice(body.stopReason)
+                self.out.finish(body.stopReason)
             case "metadata":
                 self.out.usage.add(body.usage, _count_tokens)
                 self.out.extra("trace", body.trace)
-                if self.out.all_choices_finished:
-                    return Outcome.END
+                if self.out.reasons.neutral[0]:
+                    return Outcome.MARKER
         return Outcome.READ
 
     def _start_block(self, index: int | None, kind: str, fields: JsonObject) -> None:
         if kind == "toolUse" and fields.get("type") != "server_tool_use":
-            block = Block(kind, fields)
-            self._blocks.start_call(index, block, fields.get("toolUseId"), fields.get("name"))
+            self._blocks.start_call(index, fields, "toolUseId", "name")
         elif fields:
-            self._blocks.start(index, Block(kind, fields, opaque=True))
+            self._blocks.start_opaque(index, kind, fields)
 
     def _read_delta(self, index: int | None, kind: str, value: Any) -> None:
         blocks = self._blocks
         if kind == "text":
-            self.out.text(ContentDelta, blocks.grow(blocks.find(index, kind), "text", value))
+            blocks.text(index, "text", value)
         elif kind == "reasoningContent":
-            self._read_reasoning(blocks.find(index, kind), as_object(value))
+            self._read_reasoning(index, as_object(value))
         elif kind == "toolUse":
             blocks.add_input(index, as_arguments(as_object(value).get("input")))
         elif kind == "citation":
-            blocks.note(blocks.find(index, "text"), "citation", value)
-        elif (block := blocks.open.get(index)) and block.opaque:
+            self.out.extra(kind, value)
+            if value:
+                blocks.grow(index, "text", {"citations": [value]})
+        elif blocks.is_opaque(index):
             delta = value if isinstance(value, dict) else {"content": value}
-            if "source" in delta and "source" in block.fields:  # a further piece of an image
-                self._start_block(index, kind, {"format": block.fields.get("format")})
-            blocks.merge(blocks.open[index], delta)
+            (_, block), *earlier = blocks.open[index].held
+            if "source" in delta and any("source" in piece for piece in (block, *earlier)):
+                self._start_block(index, kind, {"format": block.get("format")})  # a further image
+            blocks.grow(index, "other", delta)
         else:
             self.out.extra(kind, value)
 
-    def _read_reasoning(self, block: Block, delta: JsonObject) -> None:
-        self.out.text(ReasoningDelta, self._blocks.grow(block, "reasoning", delta.get("text")))
+    def _read_reasoning(self, index: int | None, delta: JsonObject) -> None:
+        self._blocks.text(index, "reasoning", delta.get("text"))
         for field in ("signature", "redactedContent"):
-            if field in delta:
-                self.out.extra(field, self._blocks.grow(block, field, delta[field]))
+            if value := as_text(delta.get(field)):
+                self._blocks.grow(index, "reasoning", {field: value})
+                self.out.extra(field, value)
 
     def flush(self) -> None:
         self._blocks.flush()
 
-    def turn(self) -> list[JsonObject]:
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
         content: list[JsonObject] = []
-        for block in self._blocks.for_turn():
-            for item in _content_of(block):
-                # Nova has a block for each token.
-                if "text" in item and content and "text" in content[-1]:
-                    extend_text(content[-1], "text", item["text"])
-                else:
-                    content.append(item)
+        for block in (block for part in parts for block in _blocks_of(part)):
+            # Nova has a block for each token.
+            if "text" in block and content and "text" in content[-1]:
+                extend_text(content[-1], "text", block["text"])
+            else:
+                content.append(block)
         return [{"role": "assistant", "content": content}] if content else []
 
 
@@ -194,20 +209,20 @@ def _events_of(block: JsonObject) -> Iterator[JsonObject]:
         yield {"contentBlockStop": {}}
 
 
-def _content_of(block: Block) -> Iterator[JsonObject]:
-    fields = block.fields
-    if block.call or block.opaque:
-        yield {block.kind: fields}
+def _blocks_of(part: Draft) -> Iterator[JsonObject]:
+    native, text = part.native, part.text
+    if isinstance(part, Call) or part.kind == "other":
+        yield {"toolUse": part.stated | {"input": part.input}} if isinstance(part, Call) else native
         return
-    if redacted := fields.get("redactedContent"):
+    if redacted := native.get("redactedContent"):
         yield {"reasoningContent": {"redactedContent": redacted}}
-    if fields.get("reasoning") or fields.get("signature"):
-        signed = {"signature": fields["signature"]} if fields.get("signature") else {}
-        yield {"reasoningContent": {"reasoningText": {"text": fields["reasoning"], **signed}}}
-    texts = [{"text": fields["text"]}] if fields.get("text") else []  # an empty one is refused
-    if block.notes:
-        content = {"content": texts} if texts else {}
-        yield {"citationsContent": content | {"citations": block.notes}}
+    thought, text = (text, "") if part.kind == "reasoning" else ("", text)
+    if thought or "signature" in native:
+        signed = sent(text=thought, signature=native.get("signature"))
+        yield {"reasoningContent": {"reasoningText": signed}}
+    texts = [{"text": text}] if text else []  # an empty one is refused
+    if "citations" in native:
+        yield {"citationsContent": sent(content=texts or None, citations=native["citations"])}
     else:
         yield from texts
 

@@ -4,13 +4,15 @@ from typing import Any
 
 import msgspec
 
-from .._events import ContentDelta, Error, ReasoningDelta
-from .._json import JsonObject, as_arguments, as_object, as_objects, extend_text, has_content
+from .._events import Error
+from .._json import JsonObject, as_arguments, as_object, as_objects, has_content, sent
+from .._parts.blocks import Blocks
+from .._parts.draft import Call, Draft
+from .._parts.parts import Parts
+from .._parts.usage import Counts, count
 from .._provider_errors import provider_error
-from .._sequence.sequence import Sequence
-from .._sequence.usage import Counts, count
+from .anthropic.turn import TEXT_FIELDS
 from .base import Dialect, Outcome, Payload
-from .blocks import Block, Blocks
 from .openai_chat.turn import wire_call
 
 
@@ -39,10 +41,10 @@ class Event(Payload, gc=False):
 class Cohere(Dialect):
     payload_type = Event
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         super().__init__(out)
         self._blocks = Blocks(out)
-        self._message: JsonObject = {"role": "assistant"}
+        self._content: tuple[str, int | None] = ("content", None)  # the latest block
 
     def read(self, payload: Event, event: str | None) -> Outcome | Error:
         delta = payload.delta or Delta()
@@ -54,9 +56,8 @@ class Cohere(Dialect):
             case "content-end":
                 self._blocks.stop(("content", index))
             case "tool-plan-delta":
-                self.out.text(ReasoningDelta, message.tool_plan)
-                if self.keep_output and message.tool_plan:
-                    extend_text(self._message, "tool_plan", message.tool_plan)
+                self.out.text(plan := self.out.run("reasoning"), message.tool_plan or "")
+                plan.stated = {"type": "tool_plan"}
             case "tool-call-start" | "tool-call-delta":
                 for call in as_objects(message.tool_calls):
                     self._read_call(index, call, (payload.type or event) == "tool-call-start")
@@ -73,42 +74,45 @@ class Cohere(Dialect):
         return Outcome.READ
 
     def _read_content(self, index: tuple[str, int | None], content: JsonObject) -> None:
-        for kind, event in (("thinking", ReasoningDelta), ("text", ContentDelta)):
-            if text := content.get(kind):
-                self.out.text(event, self._blocks.grow(self._blocks.find(index, kind), kind, text))
+        self._content = index
+        for kind in ("reasoning", "text"):
+            if text := content.get(TEXT_FIELDS[kind]):
+                self._blocks.text(index, kind, text)
         if content.get("type") not in (None, "text", "thinking"):
             self.out.extra("content", content)
 
     def _read_call(self, index: int | None, call: JsonObject, starts: bool) -> None:
         function = as_object(call.get("function"))
         if starts:
-            block = Block("tool_call", {})
-            self._blocks.start_call(index, block, call.get("id"), function.get("name"))
+            block = {"id": call.get("id"), "name": function.get("name")}
+            self._blocks.start_call(index, block, "id", "name")
         self._blocks.add_input(index, as_arguments(function.get("arguments")))
 
     def _read_citations(self, citations: list[JsonObject]) -> None:
         for citation in citations:
             self.out.extra("citation", citation)
-            if self.keep_output:
-                self._message.setdefault("citations", []).append(citation)
+            self._blocks.grow(self._content, "text", {"citations": [citation]})
 
     def _read_ending(self, delta: Delta) -> Outcome | Error:
         self.out.usage.add(delta.usage, _count_tokens)
-        self.out.finish_choice(delta.finish_reason)
+        self.out.finish(delta.finish_reason)
         if has_content(delta.error):
             return Error("provider", provider_error(delta.error).message, delta.finish_reason)
-        return Outcome.END
+        return Outcome.MARKER
 
     def flush(self) -> None:
         self._blocks.flush()
 
-    def turn(self) -> list[JsonObject]:
-        blocks = self._blocks.for_turn()
-        lists = {
-            "content": [block.fields for block in blocks if not block.call],
-            "tool_calls": [wire_call(block.call) for block in blocks if block.call],
-        }
-        return [self._message | {name: items for name, items in lists.items() if items}]
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
+        texts = [(TEXT_FIELDS[p.kind], p.text) for p in parts if p.pieces and not p.stated]
+        message = sent(
+            role="assistant",
+            tool_plan="".join(p.text for p in parts if p.pieces and p.stated) or None,
+            citations=[note for p in parts for note in p.native.get("citations", ())] or None,
+            content=[{"type": field, field: text} for field, text in texts] or None,
+            tool_calls=[wire_call(part) for part in parts if isinstance(part, Call)] or None,
+        )
+        return [message]
 
 
 def _count_tokens(usage: JsonObject) -> Counts:

@@ -1,24 +1,32 @@
-"""Our own tagged JSON, as `event_to_json` writes it. It carries everything."""
+"""Our own tagged JSON, as `event_to_json` writes it. It carries everything.
+
+The borders of parts ride on the next event's line, under the key "borders". An older reader ignores
+that key and so gets just the events, and a provider's field, which lands in "data", cannot set it.
+"""
+
+from typing import Literal
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from ..._encode import encode_message
 from .._events import (
     EVENT_TAGS,
     Error,
-    Extra,
+    PartEnd,
+    PartStart,
     StreamEvent,
     StreamItem,
     StreamStart,
     ToolCallEnd,
     event_to_json,
+    mended,
 )
-from .._json import JsonObject, as_text, settled
-from .._sequence.call import Call
-from .._tool_call import CORRECTION
+from .._json import JsonObject, as_text
 from .base import Outcome
 from .function import EventDialect
+
+_Borders = list[dict[Literal["start", "end"], PartStart]]
 
 
 class Events(EventDialect):
@@ -30,49 +38,43 @@ class Events(EventDialect):
             return Outcome.UNKNOWN
         try:
             found: StreamEvent = msgspec.convert(payload, StreamEvent, str_keys=True)
+            borders = msgspec.convert(payload["borders"], _Borders) if "borders" in payload else ()
         except (msgspec.ValidationError, UnicodeError) as exc:
             return Error("malformed", f"a payload is not a stream event: {exc}")
+        for side, border in (pair for entry in borders for pair in entry.items()):
+            self.tell(border if side == "start" else PartEnd(**asdict(border)))
         if isinstance(found, StreamStart):
             return self.out.begin(found.id, found.model) or Outcome.ASIDE
         return self.tell(found)
-
-    def tell_extra(self, extra: Extra) -> None:
-        if extra.kind != CORRECTION:
-            self.out.emit(extra)
-            return
-        match extra.data:
-            case {"index": int(index), "reason": str(reason)}:
-                if call := self.calls.get((extra.choice, index)):
-                    self._correct(call, reason, extra)
-
-    def _correct(self, call: Call, reason: str, extra: Extra) -> None:
-        calls = self.out.calls(extra.choice)
-        if reason == "replaced":
-            calls.restate(call, as_text(extra.data.get("arguments")))
-        elif reason == "withdrawn":
-            calls.withdraw(call)
-        elif reason == "complete":
-            calls.end(call, vouched=True)
-        else:
-            calls.doubt(call, reason)
 
 
 class EventsWriter:
     def __init__(self, model: str | None) -> None:
         self._model = model  # until it is written
+        self._borders: list[JsonObject] = []
 
     def encode(self, item: StreamItem) -> bytes:
-        if isinstance(item, ToolCallEnd):
-            return b""  # the plain events say all that it does
+        if isinstance(item, PartStart | PartEnd):
+            self._borders.append({"start" if type(item) is PartStart else "end": mended(item)})
+        if isinstance(item, PartStart | PartEnd | ToolCallEnd):
+            return b""  # the plain events say all that a call's end does
         model, self._model = self._model, None
         if model and isinstance(item, StreamStart):
-            return _frame(replace(item, model=model))
-        opening = _frame(StreamStart(None, model)) if model and not isinstance(item, Error) else b""
-        return opening + _frame(item)
+            return self._frame(replace(item, model=model))
+        is_first = model and not isinstance(item, Error)
+        opening = encode_message(_line(StreamStart(None, model))) if is_first else b""
+        return opening + self._frame(item)
+
+    def _frame(self, event: StreamEvent) -> bytes:
+        line = _line(event)
+        if self._borders:
+            line = f'{line[:-1]},"borders":{msgspec.json.encode(self._borders).decode()}}}'
+            self._borders.clear()
+        return encode_message(line)
 
 
-def _frame(event: StreamEvent) -> bytes:
+def _line(event: StreamEvent) -> str:
     try:
-        return encode_message(event_to_json(event))
+        return event_to_json(event)
     except UnicodeError:  # half a character, in an event made by hand
-        return _frame(type(event)(*map(settled, msgspec.structs.astuple(event))))
+        return event_to_json(mended(event))

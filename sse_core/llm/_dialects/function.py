@@ -1,110 +1,158 @@
-"""A format of the user's own: a function gives events, and the sequence holds them to its rules."""
+"""A format of the user's own: a function gives events, which are held to the rules of parts."""
 
 from collections.abc import Iterable
 
 from .._events import (
+    KINDS,
     ContentDelta,
     Done,
     Error,
     Extra,
+    PartEnd,
+    PartKind,
+    PartStart,
     ReasoningDelta,
     RefusalDelta,
-    StreamEvent,
+    StreamItem,
     StreamStart,
     ToolCallDelta,
     ToolCallStart,
 )
-from .._json import JsonObject
-from .._provider_errors import find_error
-from .._sequence.call import Call, Ending
-from .._sequence.finish import neutral_reason
-from .._sequence.sequence import Sequence
+from .._json import JsonObject, has_content
+from .._judge import CORRECTION, correction_in
+from .._parts.draft import Call, Draft, Ending
+from .._parts.finish import neutral_reason
+from .._parts.parts import Parts
+from .._provider_errors import ERROR_EVENT, find_error
 from . import DialectFunction
 from .base import Dialect, Outcome
 
 
 class EventDialect(Dialect):
-    """The base of a dialect that already has events, and tells them to the sequence."""
+    """The base of a dialect that already has events. Text outside any borders is a run."""
 
     payload_type = None
     call_ending: Ending
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         super().__init__(out)
-        self.calls: dict[tuple[int, int], Call] = {}  # by choice and index
+        self._calls: dict[tuple[int, int | None], Call] = {}  # by choice and index
+        self._open: dict[int, Draft] = {}  # by choice
         self._output: list[JsonObject] | None = None
 
-    def tell(self, event: StreamEvent) -> Outcome | Error:
-        if isinstance(event, (Done, Error)):
-            self.out.usage.settle(event.usage)
-            return self._tell_done(event) if isinstance(event, Done) else event
-        if isinstance(event, StreamStart):
-            self.out.identify(event.id, event.model)
-            self.out.start()
-            return Outcome.ASIDE
-        if not isinstance(event, StreamEvent):
-            raise TypeError(f"a dialect must give events, not a {type(event).__name__}")
-        match event:
-            case ContentDelta() | ReasoningDelta() | RefusalDelta():
-                self.out.text(type(event), event.text, event.choice)
+    def tell(self, item: StreamItem) -> Outcome | Error:
+        match item:
+            case Done() | Error():
+                self.out.usage.settle(item.usage)
+                return self._tell_done(item) if isinstance(item, Done) else item
+            case StreamStart():
+                self.out.identify(item.id, item.model, start=True)
+            case PartStart():
+                self._start_part(item)
+            case PartEnd():
+                self._end_part(item)
             case ToolCallStart():
-                self._start_call(event)
+                self._start_call(item)
             case ToolCallDelta():
-                self._add_arguments(event)
+                self._add_arguments(item)
             case Extra():
-                self.tell_extra(event)
+                self._tell_extra(item)
+            case ContentDelta() | ReasoningDelta() | RefusalDelta():
+                self._add_text(KINDS[type(item)], item.text, item.choice)
+            case _:
+                raise TypeError(f"a dialect must give events, not a {type(item).__name__}")
         return Outcome.ASIDE
 
-    def tell_extra(self, extra: Extra) -> None:
-        self.out.extra(extra.kind, extra.data, extra.choice)
+    def _add_text(self, kind: PartKind, text: str, choice: int) -> None:
+        if text:
+            part = self._open.get(choice)
+            self.out.text(part if part and part.kind == kind else self.out.run(kind, choice), text)
+
+    def _start_part(self, start: PartStart) -> None:
+        part: Draft
+        if start.kind == "call":
+            part = self._calls[start.choice, start.index] = self._open_call(start.choice)
+        else:
+            if last := self._open.get(start.choice):
+                self.out.close(last)
+            part = self._open[start.choice] = self.out.open(start.kind, {}, start.choice)
+        part.origin = start.origin
+        part.note(start.native)
+
+    def _end_part(self, end: PartEnd) -> None:
+        is_call = end.kind == "call"
+        part = (
+            self._calls.get((end.choice, end.index))
+            if is_call
+            else self._open.pop(end.choice, None)
+        )
+        if part:
+            part.note(end.native)
+            self.out.close(part)
+
+    def _open_call(self, choice: int) -> Call:
+        return self.out.open_call(choice, ending=self.call_ending)
 
     def _start_call(self, start: ToolCallStart) -> None:
-        calls, known = self.out.calls(start.choice), self.calls.get((start.choice, start.index))
-        if known and known.state == "open" and (known.id, known.name) == (start.id, start.name):
+        call = self._calls.get((start.choice, start.index))
+        if call and call.life == "open" and (call.id, call.name) == (start.id, start.name):
             return  # a function keeps no state, so it may say this with every fragment
-        call = calls.open(start.id, start.name, start.namespace, start.custom, self.call_ending)
-        self.calls[start.choice, start.index] = call
-        calls.start_named(call)
+        if not call or call.started or call.id or call.judge.data:  # else its border opened it
+            call = self._calls[start.choice, start.index] = self._open_call(start.choice)
+        call.judge.custom = start.custom
+        self.out.name(call, start.id or "", start.name, start.namespace or "", now=True)
 
     def _add_arguments(self, delta: ToolCallDelta) -> None:
-        calls, key = self.out.calls(delta.choice), (delta.choice, delta.index)
-        if not (call := self.calls.get(key) or calls.only_open()):
-            call = self.calls[key] = calls.open(None, "")
-        calls.add_arguments(call, delta.arguments)
+        key = (delta.choice, delta.index)
+        if not (call := self._calls.get(key) or self.out.only_open_call(delta.choice)):
+            call = self._calls[key] = self._open_call(delta.choice)
+        self.out.arguments(call, delta.arguments)
+
+    def _tell_extra(self, extra: Extra) -> None:
+        if correction := correction_in(extra):
+            index, reason, arguments = correction
+            if call := self._calls.get((extra.choice, index)):
+                self.out.correct(call, reason, arguments)
+        elif extra.kind != CORRECTION and (self.call_ending == "brace" or has_content(extra.data)):
+            self.out.pass_on(extra)
 
     def _tell_done(self, done: Done) -> Outcome:
         reason = done.finish_reason and neutral_reason(done.finish_reason)
-        self.out.finish_choice(done.raw_finish_reason, neutral=reason)
+        self.out.finish(done.raw_finish_reason, neutral=reason)
         for choice, other in (done.other_finish_reasons or {}).items():
-            self.out.open_choice(choice)
-            self.out.finish_choice(other, choice)
-        self.out.skipped_upstream = done.skipped_payloads
+            self.out.finish(other, choice)
+        self.out.lost.upstream = done.skipped_payloads
         self._output = done.output
-        return Outcome.DONE
+        return Outcome.JUDGED
 
-    def output(self) -> list[JsonObject] | None:
+    def flush(self) -> None:
+        while self._open:
+            self.out.close(self._open.popitem()[1])
+
+    def output(self, parts: list[Draft]) -> list[JsonObject] | None:
         return self._output
 
 
 class FunctionDialect(EventDialect):
     call_ending = "brace, unless {}"
 
-    def __init__(self, out: Sequence, function: DialectFunction) -> None:
+    def __init__(self, out: Parts, function: DialectFunction) -> None:
         super().__init__(out)
         self._function = function
         out.mend_surrogates()
 
     def read(self, payload: JsonObject, event: str | None) -> Outcome | Error:
-        if error := find_error(payload, event):
-            return error
+        if event == ERROR_EVENT or find_error(payload):
+            return Outcome.UNKNOWN
         try:
             return self._tell_all(self._function(payload, event))
         except BaseException:
-            self.out.stop()  # or the reply could go on without this payload's content
+            self.flush()
+            self.out.end_in(None)  # or the reply could go on without this payload's content
             raise
 
-    def _tell_all(self, events: Iterable[StreamEvent] | None) -> Outcome | Error:
-        for event in events or ():
-            if (outcome := self.tell(event)) is not Outcome.ASIDE:
+    def _tell_all(self, items: Iterable[StreamItem] | None) -> Outcome | Error:
+        for item in items or ():
+            if (outcome := self.tell(item)) is not Outcome.ASIDE:
                 return outcome
         return Outcome.ASIDE

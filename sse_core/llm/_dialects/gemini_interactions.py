@@ -4,14 +4,15 @@ from typing import Any
 
 import msgspec
 
-from .._events import ContentDelta, Error, ReasoningDelta
-from .._json import JsonObject, as_arguments, as_object, as_objects, as_text, has_content
+from .._events import Error, PartKind
+from .._json import JsonObject, as_arguments, as_object, as_objects, as_text, has_content, sent
+from .._parts.blocks import Blocks
+from .._parts.draft import Call, Draft
+from .._parts.finish import is_failure
+from .._parts.parts import Parts
+from .._parts.usage import Counts, count, total
 from .._provider_errors import provider_error
-from .._sequence.finish import is_failure
-from .._sequence.sequence import Sequence
-from .._sequence.usage import Counts, count, total
 from .base import Dialect, Outcome, Payload
-from .blocks import Block, Blocks
 
 _MEDIA = ("image", "audio", "video", "document")
 _UNFINISHED = ("in_progress", "queued")
@@ -47,7 +48,7 @@ class Event(Payload, gc=False):
 class GeminiInteractions(Dialect):
     payload_type = Event
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         super().__init__(out)
         self._steps = Blocks(out, input_field="arguments")
 
@@ -76,7 +77,7 @@ class GeminiInteractions(Dialect):
             case "interaction.completed":
                 return self._read_ending(interaction)
             case "interaction.status_update" if is_failure(payload.status or ""):
-                self.out.finish_choice(payload.status)
+                self.out.finish(payload.status)
             case _:
                 return Outcome.UNKNOWN
         return Outcome.READ
@@ -92,72 +93,77 @@ class GeminiInteractions(Dialect):
         if is_failure(status or "") and has_content(interaction.errors):
             return provider_error(interaction.errors)
         self.out.extra("continuation_token", interaction.continuation_token)
-        self.out.finish_choice(status, neutral="length" if status in _CUT_SHORT else None)
-        return Outcome.END
+        self.out.finish(status, neutral="length" if status in _CUT_SHORT else None)
+        return Outcome.MARKER
 
     def _start_step(self, index: int | None, step: JsonObject) -> None:
         kind = as_text(step.get("type")) or "model_output"
         if kind == "function_call":
-            self._steps.start_call(index, Block(kind, step), step.get("id"), step.get("name"))
+            self._steps.start_call(index, step, "id", "name")
             self.out.extra("signature", step.get("signature"))
         elif kind in ("model_output", "thought", "user_input"):
             self._steps.stop(index)  # the step begins with its first content
             for content in as_objects(step.get("content")) if kind == "model_output" else ():
-                self._read_content(index, "model_output", content)
+                self._read_content(index, "text", content)
             for content in as_objects(step.get("summary")):
-                self._read_content(index, "thought", content)
+                self._read_content(index, "reasoning", content)
             self._read_signature(index, step.get("signature"))
         else:
-            self._steps.start(index, Block(kind, step, opaque=True))
+            self._steps.start_opaque(index, kind, step)
 
     def _read_delta(self, index: int | None, delta: JsonObject) -> None:
-        kind, step = delta.get("type"), self._steps.open.get(index)
+        kind = delta.get("type")
         if kind == "arguments_delta":
             self._steps.add_input(index, as_arguments(delta.get("arguments")))
-        elif step and step.opaque:
-            self._steps.merge(step, delta)
+        elif self._steps.is_opaque(index):
+            self._steps.grow(index, "other", delta)
         elif kind == "thought_summary":
-            self._read_content(index, "thought", as_object(delta.get("content")))
+            self._read_content(index, "reasoning", as_object(delta.get("content")))
         elif kind == "thought_signature":
             self._read_signature(index, delta.get("signature"))
         else:
-            self._read_content(index, "model_output", delta)
+            self._read_content(index, "text", delta)
 
-    def _read_content(self, index: int | None, kind: str, content: JsonObject) -> None:
+    def _read_content(self, index: int | None, kind: PartKind, content: JsonObject) -> None:
         step = self._steps.find(index, kind)
         if "text" in content:
-            event = ReasoningDelta if kind == "thought" else ContentDelta
-            self.out.text(event, self._steps.grow(step, "text", content["text"]))
+            self._steps.text(index, kind, content["text"])
         elif "annotations" not in content:
-            self._steps.note(step, as_text(content.get("type")) or "content", content)
+            self.out.extra(as_text(content.get("type")) or "content", content)
+            if content.get("type") in _MEDIA:
+                self.out.add_part("other", content)
+                if self.out.keep_output:
+                    step.stated.setdefault("media", []).append(content)
         for annotation in as_objects(content.get("annotations")):
-            self._steps.note(step, "annotation", annotation)
+            self.out.extra("annotation", annotation)
+            self._steps.grow(index, kind, {"annotations": [annotation]})
 
     def _read_signature(self, index: int | None, signature: Any) -> None:
         if signature:
-            step = self._steps.find(index, "thought")
-            self.out.extra("signature", self._steps.grow(step, "signature", signature))
-            if step.kind == "thought":  # a step holds one signature, and a thought may have several
+            self._steps.grow(index, "reasoning", {"signature": as_text(signature)})
+            self.out.extra("signature", as_text(signature))
+            # A step holds one signature, and a thought may have several.
+            if self._steps.open[index].kind == "reasoning":
                 self._steps.stop(index)
 
     def flush(self) -> None:
         self._steps.flush()
 
-    def turn(self) -> list[JsonObject]:
-        return [_step_of(block) for block in self._steps.for_turn()]
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
+        return [_step_of(part) for part in parts if not (part.loose and part.kind == "other")]
 
 
-def _step_of(block: Block) -> JsonObject:
-    if block.call or block.opaque:
-        return block.fields
-    step = {key: value for key, value in block.fields.items() if key != "text"}
-    media = [note for note in block.notes if note.get("type") in _MEDIA]
-    annotations = [note for note in block.notes if note.get("type") not in _MEDIA]
-    text = {"type": "text", "text": block.fields.get("text")}
-    texts = [text | {"annotations": annotations} if annotations else text] if text["text"] else []
-    if content := texts + media:
-        step["summary" if block.kind == "thought" else "content"] = content
-    return step
+def _step_of(part: Draft) -> JsonObject:
+    if isinstance(part, Call):
+        return part.stated | part.native | {"arguments": part.input}
+    if part.kind == "other":
+        return part.native
+    kind, field = (
+        ("thought", "summary") if part.kind == "reasoning" else ("model_output", "content")
+    )
+    text = sent(type="text", text=part.text, annotations=part.native.get("annotations"))
+    content = ([text] if text["text"] else []) + part.stated.get("media", [])
+    return sent(type=kind, signature=part.native.get("signature"), **{field: content or None})
 
 
 def _count_tokens(usage: JsonObject) -> Counts:

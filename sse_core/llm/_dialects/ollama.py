@@ -4,11 +4,10 @@ from typing import Any
 
 import msgspec
 
-from .._events import ContentDelta, ReasoningDelta, TextDelta
-from .._json import REFUSED, JsonObject, as_arguments, as_object, as_objects, as_text, extend_text
-from .._sequence.call import Call
-from .._sequence.sequence import Sequence
-from .._sequence.usage import Counts, count
+from .._events import ContentDelta, PartKind
+from .._json import REFUSED, JsonObject, as_arguments, as_object, as_objects, as_text, sent
+from .._parts.draft import Call, Draft
+from .._parts.usage import Counts, count
 from .base import Dialect, Outcome, Payload
 
 
@@ -59,11 +58,7 @@ _USAGE = [name for name in Chunk.__struct_fields__ if name.endswith(("_count", "
 
 class Ollama(Dialect):
     payload_type = Chunk
-
-    def __init__(self, out: Sequence) -> None:
-        super().__init__(out)
-        self._message: JsonObject = {"role": "assistant", "content": ""}
-        self._calls: list[tuple[Call, JsonObject]] = []
+    _run: Draft | None = None  # where the last text went
 
     def read_token(self, data: str) -> bool:
         """Avoids looking in turn for each other kind of content."""
@@ -71,55 +66,63 @@ class Ollama(Dialect):
             token = _decode_token(data)
         except REFUSED:
             return False
-        if token.done or self.keep_output or self.out.state != "content":
+        run, message = self._run, token.message
+        if token.done or not run:
             return False
-        if token.message.thinking:
-            self.out.emit(ReasoningDelta(token.message.thinking))
-        if token.message.content:
-            self.out.emit(ContentDelta(token.message.content))
+        if run.sink and run.kind == "text" and message.content and not message.thinking:
+            run.sink(ContentDelta(message.content))
+        else:
+            self._read_text("reasoning", message.thinking)
+            self._read_text("text", message.content)
         return True
 
     def read(self, chunk: Chunk, event: str | None) -> Outcome:
         if chunk.done is None and chunk.message is None and chunk.response is None:
             return Outcome.UNKNOWN
-        self.out.identify(None, chunk.model)
-        self.out.start()
+        self.out.identify(None, chunk.model, start=True)
         message = chunk.message or Message(chunk.response, chunk.thinking)
-        self._read_text(ReasoningDelta, "thinking", message.thinking)
-        self._read_text(ContentDelta, "content", message.content)
+        self._read_text("reasoning", message.thinking)
+        self._read_text("text", message.content)
         for wire_call in as_objects(message.tool_calls):
             self._read_call(wire_call)
         self.out.extra("images", message.images)
         for kind in ("logprobs", "image", "context"):
             self.out.extra(kind, getattr(chunk, kind))
+        if media := sent(images=message.images or None, image=chunk.image or None):
+            self.out.add_part("other", media)
         if not chunk.done:
             return Outcome.READ
         usage = {name: value for name in _USAGE if (value := getattr(chunk, name)) is not None}
         self.out.usage.add(usage, _count_tokens)
-        self.out.finish_choice(chunk.done_reason)
-        return Outcome.READ if chunk.error else Outcome.END
+        self.out.finish(chunk.done_reason)
+        return Outcome.READ if chunk.error else Outcome.MARKER
 
-    def _read_text(self, kind: TextDelta, field: str, text: str | None) -> None:
+    def _read_text(self, kind: PartKind, text: str | None) -> None:
         if text:
-            self.out.emit(kind(text))
-            if self.keep_output:
-                extend_text(self._message, field, text)
+            self._run = self.out.run(kind)
+            self.out.text(self._run, text)
 
     def _read_call(self, wire_call: JsonObject) -> None:
-        function, calls = as_object(wire_call.get("function")), self.out.calls()
-        call = calls.open(as_text(wire_call.get("id")), as_text(function.get("name")))
-        calls.add_arguments(call, as_arguments(function.get("arguments")))
-        calls.end(call)
-        if self.keep_output:
-            self._calls.append((call, wire_call))
+        function, call = as_object(wire_call.get("function")), self.out.open_call()
+        call.stated = wire_call
+        self.out.name(call, as_text(wire_call.get("id")), as_text(function.get("name")))
+        self.out.arguments(call, as_arguments(function.get("arguments")))
+        self.out.close(call)
 
-    def turn(self) -> list[JsonObject]:
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
+        text, thinking = (
+            "".join(p.text for p in parts if p.kind == k) for k in ("text", "reasoning")
+        )
         calls = [
-            wire | {"function": wire["function"] | {"arguments": call.object_for_turn()}}
-            for call, wire in self._calls
-            if call.listed
+            call.stated | {"function": call.stated["function"] | {"arguments": call.input}}
+            for call in parts
+            if isinstance(call, Call)
         ]
-        return [self._message | {"tool_calls": calls} if calls else self._message]
+        return [
+            sent(
+                role="assistant", content=text, thinking=thinking or None, tool_calls=calls or None
+            )
+        ]
 
 
 def _count_tokens(usage: JsonObject) -> Counts:

@@ -82,9 +82,9 @@ class AwsFraming:
             code = headers.get(":exception-type") or headers.get(":error-code")
             self._payloads.fail(Error("provider", message, code))
         elif event == "chunk":
-            self._payloads.read_whole(_wrapped_in(text), None)
+            self._payloads.read_one(_wrapped_in(text), None)
         elif text:
-            self._payloads.read_whole(text, event)
+            self._payloads.read_one(text, event)
 
 
 class _Damaged(Exception):

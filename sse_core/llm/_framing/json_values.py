@@ -133,7 +133,7 @@ class JsonFraming:
     def _read(self, piece: Piece) -> None:
         kind, text = piece
         if kind == "value":
-            self._payloads.read_whole(text, None)
+            self._payloads.read_one(text, None)
         elif self._splitter.in_array:
             problem = f"the JSON array holds something that is no object: {excerpt(text)}"
             self._payloads.fail(Error("malformed", problem))
@@ -141,6 +141,6 @@ class JsonFraming:
             self._in_sse = True
             self._sse.feed(text.encode())
         elif text.strip() == DONE_MARKER:
-            self._payloads.end()
+            self._payloads.read_marker()
         else:
             self._payloads.skip(text, "is not a JSON object")

@@ -23,7 +23,7 @@ def read_object(payloads: PayloadReader, payload: object, event: str | None) -> 
             except RecursionError:
                 payloads.skip("{", "is nested too deeply")
                 return
-    payloads.read_whole(text, event)
+    payloads.read_one(text, event)
 
 
 def _as_json(value: Any) -> object:

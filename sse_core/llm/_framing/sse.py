@@ -5,9 +5,9 @@ import re
 from ..._chunks import too_large
 from ..._messages import Comment, UnknownLine
 from ..._twins import Scanner, twin
-from .._json import DONE_MARKER, load_object
+from .._json import DONE_MARKER
 from .._payloads.reader import PayloadReader
-from .._provider_errors import error_from_text
+from .._provider_errors import ERROR_EVENT
 from .stray import StrayLines, is_cut_field
 
 _holds_payload = re.compile(r'data: ?\{"').search
@@ -26,8 +26,8 @@ class SseFraming:
         for item in _scan(self._scanner, chunk):
             if type(item) is tuple:
                 data, event, _ = item
-                # As feed_message, without the call.
-                if event == "error" or not self._payloads.read_token(data):
+                # As feed_message, without the calls.
+                if event == ERROR_EVENT or not self._payloads.read_token(data):
                     self._read_message(data, event)
             elif isinstance(item, (Comment, UnknownLine)):
                 self._read_ignored(item)
@@ -37,7 +37,7 @@ class SseFraming:
                 raise too_large(self._max_size)
 
     def feed_message(self, data: str, event: str) -> None:
-        if event == "error" or not self._payloads.read_token(data):
+        if not self._payloads.takes_token(data, event):
             self._read_message(data, event)
 
     def flush(self) -> None:
@@ -69,18 +69,16 @@ class SseFraming:
         self._stray.end_run()
         if self._payloads.read(data, event) is None:
             return
-        # It may be several payloads, from a server that leaves out blank lines.
+        # It may be several payloads, from a server that leaves out blank lines
+        # (rexxars/eventsource-parser#31).
         *lines, final = data.strip().split("\n")
-        if event == "error" and load_object(final) is None:
-            self._payloads.fail(error_from_text(data))
-            return
         for line in lines:
             self._read_line(line.strip(), None)
         self._read_line(final.strip(), event, last)
 
     def _read_line(self, line: str, event: str | None, last: bool = False) -> None:
         if line == DONE_MARKER:
-            self._payloads.end()
+            self._payloads.read_marker()
         elif line in ("", "null") or (last and DONE_MARKER.startswith(line)):
             return
         elif problem := self._payloads.read(line, event):

@@ -1,38 +1,43 @@
-"""What came and gave no event, so that it cannot pass as an empty reply."""
+"""What came and gave no event: it is reported, and it cannot pass as an empty reply."""
 
+import re
 from typing import Any
 
 from ..._text import excerpt
+from .._events import Error
 from .._json import load_object
 
+_MOST_WARNINGS = 5
+# Unlike a stray word, such data was a payload or a part of one, so content may have been lost.
+is_damaged = re.compile(r'\{"|":|^\{$').search
 _HEARTBEATS = ("ping", "keepalive", "keep-alive", "heartbeat")
 # Where formats put a model's words, and what they wrap those in. A request's echo is elsewhere.
-_TEXT_FIELDS = frozenset(
-    [
-        "answer",
-        "completion",
-        "content",
-        "delta",
-        "generated_text",
-        "generation",
-        "output",
-        "output_text",
-        "outputText",
-        "response",
-        "result",
-        "text",
-        "token",
-        "transcript",
-        "value",
-    ]
-)
+_TEXT_FIELDS = {
+    *("answer", "completion", "content", "delta", "generated_text", "generation", "output"),
+    *("output_text", "outputText", "response", "result", "text", "token", "transcript", "value"),
+}
 _WRAPPERS = _TEXT_FIELDS | {"candidates", "choices", "data", "item", "message", "outputs", "parts"}
 
 
 class Unread:
-    def __init__(self) -> None:
+    def __init__(self, strict: bool) -> None:
+        self._strict, self._warnings = strict, 0
         self.foreign = ""  # the start of the first data that no dialect recognised
         self.text = ""  # the start of the first payload whose text gave no content
+
+    def skip(self, text: str, problem: str) -> Error | None:
+        """Log data that is no payload, or under `strict` give the error."""
+        self.note_foreign(text, text)
+        if self._strict:
+            return Error("malformed", f"a message's data {problem}: {excerpt(text)}")
+        if self._warnings < _MOST_WARNINGS:
+            import logging  # only now, since it is a tenth of our import time
+
+            self._warnings += 1
+            note = " (no more are logged)" if self._warnings == _MOST_WARNINGS else ""
+            logger = logging.getLogger("sse_core")
+            logger.warning("skipped data that %s%s: %s", problem, note, excerpt(text))
+        return None
 
     def note_foreign(self, data: str, kind: str) -> None:
         if not self.foreign and kind.lower() not in _HEARTBEATS:

@@ -11,7 +11,7 @@ from .._json import sendable
 from .call import OutgoingCall
 
 # How a call closes: with all its arguments, "cut" by length or a filter, or as the reply fails.
-Closing = Literal["whole", "cut", "failed"]
+Closing = Literal["complete", "cut", "failed"]
 Reason = Literal["stop", "length", "tool_calls", "content_filter"]
 
 _encode = msgspec.json.Encoder().encode
@@ -22,8 +22,8 @@ _LINE_BREAKS = [(mark.encode(), b"\\u%04x" % ord(mark)) for mark in "\x85\u2028\
 class Writer(ABC):
     """Each method returns its frames. It is called only in an order that the format allows."""
 
-    # Calls may stream "side by side", or "in turn" with all other content, or only come "whole".
-    calls: ClassVar[Literal["side by side", "in turn", "whole"]]
+    # Calls may stream "side by side", or "in turn" with all other content, or only "at once".
+    calls: ClassVar[Literal["side by side", "in turn", "at once"]]
     id_prefix: ClassVar[str]
     has_free_input: ClassVar[bool]  # a call's input may be other than a JSON object
 
@@ -83,10 +83,6 @@ def status_of(error: Error) -> int:
 def word_among(words: tuple[str, ...], theirs: str | None) -> str:
     """Of a format's words for one reason, the provider's own if it is there, else the first."""
     return theirs if theirs and theirs in words else words[0]
-
-
-def sent(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 def part_of(whole: int, part: int | None) -> int | None:

@@ -3,12 +3,15 @@
 from collections import deque
 from typing import Literal
 
+from ..._errors import MessageTooLargeError
 from ..._text import excerpt
 from .._events import (
     ContentDelta,
     Done,
     Error,
     Extra,
+    PartEnd,
+    PartStart,
     ReasoningDelta,
     RefusalDelta,
     StreamItem,
@@ -17,8 +20,10 @@ from .._events import (
     ToolCallEnd,
     ToolCallStart,
 )
-from .._sequence.finish import is_failure, neutral_reason
-from .._tool_call import CORRECTION, corrected, is_clean
+from .._judge import Correction, correction_in, is_clean
+from .._parts.budget import Budget
+from .._parts.finish import is_failure, neutral_reason
+from .._tool_call import ToolCall
 from .base import Closing, Reason, Writer, new_id
 from .call import OutgoingCall
 
@@ -46,6 +51,7 @@ class Composer:
         self._writer = writer
         self._model = model
         self._state: Literal["waiting", "started", "failed"] = "waiting"
+        self._budget = Budget()
         self._calls: dict[int, OutgoingCall] = {}
         self._line: deque[OutgoingCall | _Text] = deque()  # what must be written in order
         self._closed_last: OutgoingCall | None = None  # it may yet be corrected
@@ -55,12 +61,13 @@ class Composer:
             return (
                 self._writer.text(type(item), item.text) if item.text and not item.choice else b""
             )
-        if self._state == "failed":
+        if self._state == "failed" or isinstance(item, PartStart | PartEnd):
             return b""
         frames = [] if isinstance(item, Error) else [self._start(item)]
         try:
             self._take(item, frames)
-        except _Unwritable as problem:
+            self._budget.check()
+        except (_Unwritable, MessageTooLargeError) as problem:
             usage = item.usage if isinstance(item, Done | Error) else None
             self._fail(Error("malformed", str(problem), usage=usage), frames)
         return b"".join(frames)
@@ -83,12 +90,13 @@ class Composer:
                 pass
             case _ if item.choice:
                 pass
-            case Extra(kind, {"index": int(index), "reason": str(reason)}) if kind == CORRECTION:
-                self._correct(self._call(index), reason, item.data.get("arguments", ""), frames)
+            case Extra() if correction := correction_in(item):
+                index, reason, arguments = correction
+                self._correct(self._call(index), reason, arguments, frames)
             case ToolCallDelta(index, arguments):
                 self._add_arguments(self._call(index), arguments, frames)
             case ToolCallEnd(index, call):
-                self._take_end(self._call(index), call.complete, frames)
+                self._take_end(self._call(index), call, frames)
             case ToolCallStart():
                 self._move_on(frames)
                 self._open(item, frames)
@@ -107,7 +115,8 @@ class Composer:
     def _open(self, start: ToolCallStart, frames: list[bytes]) -> None:
         if start.index in self._calls:
             raise ValueError(f"call {start.index} has already had its ToolCallStart")
-        call = OutgoingCall(start.id or new_id("call_"), start.name, start.namespace, start.custom)
+        id = start.id or new_id("call_")
+        call = OutgoingCall(id, start.name, start.namespace, start.custom, self._budget)
         if call.custom and not self._writer.has_free_input:
             raise _Unwritable(call, "has free text as input, which this format cannot carry")
         self._calls[start.index] = call
@@ -116,20 +125,22 @@ class Composer:
         self._advance(call, frames)
 
     def _add_arguments(self, call: OutgoingCall, text: str, frames: list[bytes]) -> None:
-        if call.standing in ("withdrawn", "unfinished") or (call.ended and not text.strip()):
+        if call.judge.standing in ("withdrawn", "unfinished") or (call.ended and not text.strip()):
             return
         if call.ended:
             raise _Unwritable(call, "went on after its end")
         if call is not self._closed_last:
             self._move_on(frames)
         call.add(text)
-        self._closed_last = call if call.check.complete else None
+        self._closed_last = call if call.has_closed else None
         if len(self._line) > 1 and self._line[0] is call:  # others are waiting for it
             self._move_on(frames)
         self._advance(call, frames)
 
-    def _correct(self, call: OutgoingCall, reason: str, text: str, frames: list[bytes]) -> None:
-        call.standing = corrected(call.standing, reason)
+    def _correct(
+        self, call: OutgoingCall, reason: Correction, text: str, frames: list[bytes]
+    ) -> None:
+        call.judge.correct(reason)
         if call is self._closed_last and reason != "complete":
             self._closed_last = None
         if reason in ("complete", "unfinished"):
@@ -139,20 +150,19 @@ class Composer:
         call.replace(text)
         self._advance(call, frames)
 
-    def _take_end(self, call: OutgoingCall, complete: bool, frames: list[bytes]) -> None:
+    def _take_end(self, call: OutgoingCall, end: ToolCall, frames: list[bytes]) -> None:
         if call is self._closed_last:
             self._closed_last = None
-        if not complete and call.ended:
+        call.judge.correct("complete" if end.complete else "unfinished")
+        if call.ended and not call.judge.complete:
             raise _Unwritable(call, "is not complete")
-        if not complete:  # only the finish reason can tell whether it was cut
-            call.standing = corrected(call.standing, "unfinished")
-        elif call.standing != "withdrawn" and not call.ended:
+        if call.judge.complete and not call.ended:  # else the finish reason tells if it was cut
             self._end(call, frames)
 
     def _move_on(self, frames: list[bytes]) -> None:
         """Plain events have no ends: a call has ended once it has closed and something follows."""
         call, self._closed_last = self._closed_last, None
-        if call:
+        if call and call.judge.complete:
             self._end(call, frames)
 
     def _end(self, call: OutgoingCall, frames: list[bytes]) -> None:
@@ -165,7 +175,7 @@ class Composer:
     def _advance(self, call: OutgoingCall, frames: list[bytes]) -> None:
         """Write what can be written, now that something has happened to `call`."""
         if self._writer.calls == "side by side":
-            self._write_call(call, "whole" if call.ended else None, frames)
+            self._write_call(call, "complete" if call.ended else None, frames)
         while self._line and self._write(self._line[0], None, frames):
             self._line.popleft()
 
@@ -174,10 +184,10 @@ class Composer:
         if not isinstance(entry, OutgoingCall):
             frames.append(self._writer.text(type(entry), entry.text))
             return True
-        if entry.standing == "withdrawn" and entry.state == "waiting":
+        if entry.judge.standing == "withdrawn" and entry.state == "waiting":
             return True
-        if entry.ended or how or self._writer.calls != "whole":
-            self._write_call(entry, "whole" if entry.ended else how, frames)
+        if entry.ended or how or self._writer.calls != "at once":
+            self._write_call(entry, "complete" if entry.ended else how, frames)
         return entry.state == "closed"
 
     def _write_call(self, call: OutgoingCall, how: Closing | None, frames: list[bytes]) -> None:
@@ -187,7 +197,7 @@ class Composer:
         if call.state == "open" and (how or call.can_stream) and (text := call.take_unsent()):
             frames.append(self._writer.arguments(call, text))
         if call.state == "open" and how:
-            call.state = "closed"
+            call.close()
             frames.append(self._writer.close_call(call, how))
 
     def _finish(self, done: Done, frames: list[bytes]) -> None:
@@ -196,9 +206,10 @@ class Composer:
             problem = f'the reply ended with the reason "{word}"'
             self._fail(Error("provider", problem, word, done.usage), frames)
             return
-        calls = [call for call in self._calls.values() if call.standing != "withdrawn"]
+        calls = [call for call in self._calls.values() if call.judge.standing != "withdrawn"]
         for call in calls:
-            if call.is_complete(is_clean(word)):
+            call.judge.clean_end = is_clean(word)
+            if call.ended or call.judge.complete:
                 self._end(call, frames)
             elif is_clean(word):
                 raise _Unwritable(call, "is not complete")
@@ -208,7 +219,7 @@ class Composer:
 
     def _fail(self, error: Error, frames: list[bytes]) -> None:
         self._state = "failed"
-        if self._closed_last and self._closed_last.is_complete(clean_end=False):
+        if self._closed_last and self._closed_last.judge.complete:
             self._closed_last.end()
         self._write_the_rest("failed", frames)
         frames.append(self._writer.fail(error))

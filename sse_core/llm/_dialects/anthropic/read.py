@@ -4,22 +4,16 @@ from typing import Any, Literal
 
 import msgspec
 
-from ..._events import ContentDelta, Error, ReasoningDelta, TextDelta
-from ..._json import (
-    REFUSED,
-    JsonObject,
-    as_arguments,
-    as_objects,
-    as_text,
-)
-from ..._sequence.sequence import Sequence
-from ..._sequence.usage import Counts, count, total
+from ..._events import ContentDelta, Error, PartKind, ReasoningDelta
+from ..._json import REFUSED, JsonObject, as_arguments, as_objects, as_text, without
+from ..._parts.blocks import Blocks
+from ..._parts.draft import Call, Draft
+from ..._parts.parts import Parts
+from ..._parts.usage import Counts, count, total
 from ..base import Dialect, Outcome, Payload
-from ..blocks import Block, Blocks
-from .turn import message_of
+from .turn import block_of, message_of
 
-# The blocks that have neutral events. Any other is handed over whole, as an Extra.
-_NEUTRAL = ("text", "thinking", "tool_use")
+_KINDS: dict[str, PartKind] = {"text": "text", "thinking": "reasoning"}
 
 
 class Message(msgspec.Struct, gc=False):
@@ -66,10 +60,10 @@ _decode_token = msgspec.json.Decoder(Token).decode
 class Anthropic(Dialect):
     payload_type = Event
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         super().__init__(out)
         self._blocks = Blocks(out)
-        self._first_standing = 0  # the calls before it were withdrawn by a fallback
+        self._calls: list[Call] = []  # since the last fallback
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         if payload.get("type") != "message":
@@ -86,22 +80,26 @@ class Anthropic(Dialect):
             token = _decode_token(data)
         except REFUSED:
             return False
-        block, delta = self._blocks.open.get(token.index), token.delta
-        if block is None:
+        part, delta = self._blocks.open.get(token.index), token.delta
+        if part is None:
             return False
         if delta.type == "input_json_delta":
             self._blocks.add_input(token.index, delta.partial_json)
-            self.out.budget.check()
-        elif block.opaque or self.keep_output:
-            return False
-        elif delta.type == "text_delta":
-            self.out.text(ContentDelta, delta.text)
+        elif delta.type == "thinking_delta":
+            if part.sink and part.kind == "reasoning" and delta.thinking:
+                part.sink(ReasoningDelta(delta.thinking))
+            else:
+                self._blocks.text(token.index, "reasoning", delta.thinking)
+        elif part.sink and part.kind == "text" and delta.text:
+            part.sink(ContentDelta(delta.text))
+        elif self.out.has_content:
+            self._blocks.text(token.index, "text", delta.text)
         else:
-            self.out.text(ReasoningDelta, delta.thinking)
+            return False
         return True
 
     def read(self, payload: Event, event: str | None) -> Outcome | Error:
-        # Proxies drop the event lines, so the payload's own type comes first.
+        # Proxies drop the event lines (earendil-works/pi#1983), so the payload's type comes first.
         match payload.type or event:
             case "content_block_delta":
                 self._read_delta(payload.index, payload.delta or {}, bool(payload.replayed))
@@ -115,7 +113,7 @@ class Anthropic(Dialect):
                 self._read_ending(payload)
             case "message_stop":
                 self.out.usage.add(payload.usage, _count_tokens)
-                return Outcome.END
+                return Outcome.MARKER
             case other if other != "ping":
                 return Outcome.UNKNOWN
         return Outcome.READ
@@ -129,77 +127,68 @@ class Anthropic(Dialect):
             self._start_block(None, block)
             self._stop_block(None)
         self.out.extra("container", message.container)
-        self.out.finish_choice(message.stop_reason)
+        self.out.finish(message.stop_reason)
         return None
 
     def _read_ending(self, payload: Event) -> None:
         delta = payload.delta or {}
         self.out.usage.add(payload.usage, _count_tokens)
-        self.out.finish_choice(as_text(delta.get("stop_reason")))
+        self.out.finish(as_text(delta.get("stop_reason")))
         for kind in ("stop_sequence", "stop_details", "container"):
             self.out.extra(kind, delta.get(kind))
         self.out.extra("context_management", payload.context_management)
 
-    def _start_block(self, index: int | None, fields: JsonObject) -> None:
-        kind = as_text(fields.get("type")) or "text"
-        block = Block(kind, {**fields, "type": kind}, opaque=kind not in _NEUTRAL)
+    def _start_block(self, index: int | None, block: JsonObject) -> None:
+        kind = as_text(block.get("type")) or "text"
         if kind == "tool_use":
-            self._blocks.start_call(index, block, *map(fields.get, ("id", "name", "toolset_name")))
-            return
-        self._blocks.start(index, block)
-        if kind == "thinking":
-            self.out.text(ReasoningDelta, as_text(fields.get("thinking")))
-            self.out.extra("signature", fields.get("signature"))
-        elif kind == "text":
-            self.out.text(ContentDelta, as_text(fields.get("text")))
-            for citation in as_objects(fields.get("citations")):
+            self._calls.append(self._blocks.start_call(index, block, "id", "name", "toolset_name"))
+        elif kind in _KINDS:
+            part = self._blocks.start(index, _KINDS[kind])
+            part.note(without(block, "type", kind))
+            self.out.text(part, as_text(block.get(kind)))
+            self.out.extra("signature", block.get("signature"))
+            for citation in as_objects(block.get("citations")):
                 self.out.extra("citation", citation)
-        elif kind == "fallback":
-            self._withdraw_calls()
-
-    def _withdraw_calls(self) -> None:
-        """Another model takes over, and the calls of the one that declined are void."""
-        calls = self.out.calls()
-        for call in calls.all[self._first_standing :]:
-            calls.withdraw(call)
-        self._first_standing = len(calls.all)
+        else:
+            self._blocks.start_opaque(index, kind, block | {"type": kind})
+        if kind == "fallback":  # another model takes over, and the calls of the first are void
+            for call in self._calls:
+                self.out.correct(call, "withdrawn")
+            self._calls.clear()
 
     def _read_delta(self, index: int | None, delta: JsonObject, replayed: bool) -> None:
-        kind = delta.get("type")
+        kind, blocks = delta.get("type"), self._blocks
         if kind == "text_delta" or (kind is None and "text" in delta):
-            self._show(ContentDelta, self._grow(index, "text", delta, "text"), replayed)
+            blocks.text(index, "text", delta.get("text"), replayed)
         elif kind == "thinking_delta":
-            self._show(ReasoningDelta, self._grow(index, "thinking", delta, "thinking"), replayed)
+            blocks.text(index, "reasoning", delta.get("thinking"), replayed)
         elif kind == "input_json_delta":
-            self._blocks.add_input(index, as_arguments(delta.get("partial_json")))
+            blocks.add_input(index, as_arguments(delta.get("partial_json")))
         elif kind == "signature_delta":
-            self.out.extra("signature", self._grow(index, "thinking", delta, "signature"))
+            signature = as_text(delta.get("signature"))
+            blocks.grow(index, "reasoning", {"signature": signature})
+            self.out.extra("signature", signature)
         elif kind == "citations_delta":
-            self._blocks.note(self._blocks.find(index, "text"), "citation", delta.get("citation"))
-        elif (block := self._blocks.open.get(index)) and block.opaque:
-            self._blocks.merge(block, delta)
+            if citation := delta.get("citation"):
+                blocks.grow(index, "text", {"citations": [citation]})
+                self.out.extra("citation", citation)
+        elif blocks.is_opaque(index):
+            blocks.grow(index, "other", delta)
         elif kind:
             self.out.extra(as_text(kind), delta)
 
-    def _show(self, kind: TextDelta, text: str, replayed: bool) -> None:
-        if replayed:  # the reply that this one resumes has shown it, so it is only for the turn
-            self.out.note_content()
-        else:
-            self.out.text(kind, text)
-
-    def _grow(self, index: int | None, kind: str, delta: JsonObject, field: str) -> str:
-        return self._blocks.grow(self._blocks.find(index, kind), field, delta.get(field))
-
     def _stop_block(self, index: int | None, incomplete: bool = False) -> None:
-        block = self._blocks.stop(index, incomplete)
-        if block and incomplete:
-            self.out.extra("incomplete_block", {"type": block.kind, "id": block.fields.get("id")})
+        if incomplete and (part := self._blocks.open.get(index)):
+            block = part.held[0][1] if part.kind == "other" else block_of(part)
+            self._blocks.stop(index, incomplete)
+            self.out.extra("incomplete_block", {"type": block["type"], "id": block.get("id")})
+        self._blocks.stop(index)
 
     def flush(self) -> None:
         self._blocks.flush()
 
-    def turn(self) -> list[JsonObject]:
-        return [message_of(self._blocks.for_turn())]
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
+        return [message_of(parts)]
 
 
 def _count_tokens(usage: JsonObject) -> Counts:

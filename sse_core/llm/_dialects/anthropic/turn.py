@@ -1,26 +1,31 @@
-"""Rebuilding the assistant message from its blocks."""
+"""Rebuilding the assistant message from its parts."""
 
-from ..._json import JsonObject, as_objects, as_text
-from ..blocks import Block
+from ..._json import JsonObject, as_text
+from ..._parts.draft import Call, Draft
+
+TEXT_FIELDS = {"text": "text", "reasoning": "thinking"}  # also the types of their blocks
 
 
-def message_of(blocks: list[Block]) -> JsonObject:
-    fallbacks = [number for number, block in enumerate(blocks) if block.kind == "fallback"]
+def message_of(parts: list[Draft]) -> JsonObject:
+    blocks = [block_of(part) for part in parts if not part.native.get("incomplete")]
+    fallbacks = [number for number, block in enumerate(blocks) if block["type"] == "fallback"]
     declined = fallbacks[-1] if fallbacks else 0
-    answered = {as_text(block.fields.get("tool_use_id")) for block in blocks}
+    answered = {as_text(block.get("tool_use_id")) for block in blocks}
     blocks[:declined] = [block for block in blocks[:declined] if not _is_void(block, answered)]
-    # The API refuses an empty text block.
-    content = [_content_of(b) for b in blocks if b.kind != "text" or b.fields.get("text")]
+    # The API refuses an empty text block (anthropic-sdk-python#461).
+    content = [block for block in blocks if block["type"] != "text" or block["text"]]
     return {"role": "assistant", "content": content}
 
 
-def _is_void(block: Block, answered: set[str]) -> bool:
+def block_of(part: Draft) -> JsonObject:
+    if isinstance(part, Call):
+        return part.stated | part.native | {"type": "tool_use", "input": part.input}
+    field = TEXT_FIELDS.get(part.kind)
+    return {"type": field, field: part.text} | part.native if field else part.native
+
+
+def _is_void(block: JsonObject, answered: set[str]) -> bool:
     """Of a model that declined, the thinking is void, and so is a call that has no result."""
-    if block.kind.endswith("tool_use"):
-        return as_text(block.fields.get("id")) not in answered
-    return block.kind in ("thinking", "redacted_thinking")
-
-
-def _content_of(block: Block) -> JsonObject:
-    citations = [*as_objects(block.fields.get("citations")), *block.notes]
-    return block.fields | {"citations": citations} if block.notes else block.fields
+    if block["type"].endswith("tool_use"):
+        return as_text(block.get("id")) not in answered
+    return block["type"] in ("thinking", "redacted_thinking")

@@ -1,14 +1,13 @@
 """Writing Messages events: one block at a time."""
 
 from ..._events import Error, ReasoningDelta, TextDelta, Usage
-from ..._json import JsonObject
-from ..._sequence.usage import count
+from ..._json import JsonObject, sent
+from ..._parts.usage import count
 from ..._writing.base import (
     Closing,
     Reason,
     Writer,
     part_of,
-    sent,
     status_of,
     typed_frame,
     word_among,

@@ -1,14 +1,22 @@
-"""A function call that is streamed as values at paths."""
+"""A call whose arguments come as values at paths, and are JSON only once all have come."""
 
 import itertools
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
-from ..._json import MAX_DEPTH, JsonObject, as_objects, as_text, extend_text, settled
-from ..._sequence.budget import Budget, size_of
-from ..._sequence.call import Call
+from ..._json import (
+    MAX_DEPTH,
+    JsonObject,
+    as_arguments,
+    as_objects,
+    as_text,
+    dump,
+    extend_text,
+    settled,
+)
 
 # The steps of an RFC 9535 path to one value: [0], ['name'], ["name"] and .name
 _PATH_STEP = re.compile(r"""\[(\d{1,9})\]|\['([^']*)'\]|\["([^"]*)"\]|([^.\[]+)""")
@@ -24,54 +32,42 @@ class FunctionCall(msgspec.Struct, gc=False):
     willContinue: bool | None = None
 
 
-class OpenCall:
-    """A call whose arguments come as values at paths, and are JSON only once all have come."""
+def pieces_of(function: FunctionCall) -> Iterator[list[Any]]:
+    """Each as its path's steps and its fields. `args` have no path."""
+    if function.args is not None:
+        yield [None, function.args]
+    for partial in as_objects(function.partialArgs):
+        yield [_steps(as_text(partial.get("jsonPath"))), partial]
 
-    def __init__(self, call: Call, budget: Budget) -> None:
-        self.call = call
-        self.part: JsonObject = {}  # for the next request
-        self._budget = budget
-        self._cost = 0
-        self.args: Any = None
-        self.inside_string = False
 
-    def add(self, function: FunctionCall) -> None:
-        if function.willContinue:
-            self._charge(size_of(function.args))
-        if isinstance(self.args, dict) and isinstance(function.args, dict):
-            self.args |= function.args
-        elif function.args is not None:
-            self.args = function.args
-        for partial in as_objects(function.partialArgs):
-            self._add_value(partial)
-            self._budget.check()  # now, since a short path can make many containers
-
-    def take_args(self) -> Any:
-        self._charge(-self._cost)
-        return settled(self.args)
-
-    def _charge(self, size: int) -> None:
-        self._cost += size
-        self._budget.spend(size)
-
-    def _add_value(self, partial: JsonObject) -> None:
-        steps = _steps(as_text(partial.get("jsonPath")))
-        self.inside_string = bool(partial.get("willContinue"))
-        values = [partial[key] for key in ("numberValue", "boolValue") if key in partial]
-        if not steps or not (values or "stringValue" in partial or "nullValue" in partial):
-            return
-        root = [self.args]
-        target, key = root, 0
-        for step in steps:
-            target, key = _step_into(target, key, step)
-            if target[key] is None:
-                self._charge(size_of({step: None}))
-        self.args = root[0]
-        if "stringValue" in partial:
-            extend_text(target, key, as_text(partial["stringValue"]))
+def arguments_of(pieces: list[list[Any]], cut: bool) -> str:
+    root: list[Any] = [None]
+    inside_string = False
+    for steps, fields in pieces:
+        if steps is not None:
+            inside_string = bool(fields.get("willContinue"))
+            _add_value(root, steps, fields)
+        elif isinstance(root[0], dict) and isinstance(fields, dict):
+            root[0] |= fields
         else:
-            target[key] = values[0] if values else None
-        self._charge(size_of(partial.get("stringValue", values)))
+            root[0] = fields
+    args = settled(root[0])
+    if cut or inside_string:  # left unclosed, so that it cannot be taken for all the arguments
+        return dump(args or {}).rstrip("}]").removesuffix('"' if inside_string else "")
+    return as_arguments(args)
+
+
+def _add_value(root: list[Any], steps: list[str | int], partial: JsonObject) -> None:
+    values = [partial[key] for key in ("numberValue", "boolValue") if key in partial]
+    if not steps or not (values or "stringValue" in partial or "nullValue" in partial):
+        return
+    target, key = root, 0
+    for step in steps:
+        target, key = _step_into(target, key, step)
+    if "stringValue" in partial:
+        extend_text(target, key, as_text(partial["stringValue"]))
+    else:
+        target[key] = values[0] if values else None
 
 
 def _steps(path: str) -> list[str | int]:

@@ -4,23 +4,15 @@ from typing import Any
 
 import msgspec
 
-from ..._events import ContentDelta, Error, ReasoningDelta
-from ..._json import (
-    JsonObject,
-    as_arguments,
-    as_text,
-    conform,
-    dump,
-    extend_text,
-    has_content,
-)
+from ..._events import Error, PartKind
+from ..._json import JsonObject, as_text, conform, has_content, sent, without
+from ..._parts.draft import Call, Draft
+from ..._parts.finish import neutral_reason
+from ..._parts.parts import Parts
+from ..._parts.usage import Counts, count, total
 from ..._provider_errors import provider_error
-from ..._sequence.call import Call
-from ..._sequence.finish import neutral_reason
-from ..._sequence.sequence import Sequence
-from ..._sequence.usage import Counts, count, total
 from ..base import Dialect, Outcome, Payload
-from .partial_args import FunctionCall, OpenCall
+from .partial_args import FunctionCall, arguments_of, pieces_of
 
 _CANDIDATE_EXTRAS = (
     "groundingMetadata",
@@ -75,18 +67,16 @@ class Envelope(Chunk, gc=False):
 class Gemini(Dialect):
     payload_type = Envelope
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         super().__init__(out)
-        self._parts: list[tuple[JsonObject, Call | None]] = []
-        self._open: dict[int, OpenCall] = {}
+        self._open: dict[int, Call] = {}
 
     def read(self, envelope: Envelope, event: str | None) -> Outcome | Error:
         chunk = envelope.response or envelope
         self.out.identify(chunk.responseId, chunk.modelVersion)
         for candidate in chunk.candidates or ():
             self._read_candidate(candidate)
-        if chunk.usageMetadata:
-            self._read_usage(chunk.usageMetadata)
+        self.out.usage.add(chunk.usageMetadata, _count_tokens, _adds_up)
         feedback = chunk.promptFeedback
         if feedback and (reason := feedback.blockReason) and "UNSPECIFIED" not in str(reason):
             detail = f": {feedback.blockReasonMessage}" if feedback.blockReasonMessage else ""
@@ -97,9 +87,10 @@ class Gemini(Dialect):
 
     def _read_candidate(self, candidate: Candidate) -> None:
         choice = candidate.index or 0
-        self.out.open_choice(choice)
+        if choice:
+            self.out.finish(None, choice)
         if candidate.content:
-            self.out.start()
+            self.out.identify(None, None, start=True)
             for part in candidate.content.parts or ():
                 self._read_part(part, choice)
         for kind in _CANDIDATE_EXTRAS:
@@ -115,98 +106,79 @@ class Gemini(Dialect):
             if choice in self._open:
                 self._end_call(choice, cut=reason != "STOP")
             detail = as_text(candidate.finishMessage)
-            self.out.finish_choice(reason, choice, detail, _MEANINGS.get(reason))
+            self.out.finish(reason, choice, detail, _MEANINGS.get(reason))
 
     def _read_part(self, part: JsonObject, choice: int) -> None:
-        text = as_text(part.get("text"))
-        # Only this flag marks reasoning: a signature also rides on the answer's text.
-        self.out.text(ReasoningDelta if part.get("thought") else ContentDelta, text, choice)
-        if isinstance(part.get("functionCall"), dict):
+        # Only this flag marks reasoning: the answer is signed too (aaif-goose/goose#7204).
+        kind: PartKind = "reasoning" if part.get("thought") else "text"
+        text, is_call = as_text(part.get("text")), isinstance(part.get("functionCall"), dict)
+        is_plain = part.keys() <= {"text", "thought"}
+        if text and (is_plain or is_call):
+            self.out.text(run := self.out.run(kind, choice), text)
+            run.stated = run.stated or (part if is_plain else sent(thought=part.get("thought")))
+        if is_call:
             self._read_call(part, choice)
-        elif self.keep_output and not choice:
-            self._keep(part, text)
-        for key, value in part.items():
+        elif not is_plain:  # a signature must go back in the very part that brought it
+            self._add_part(part, kind, text, choice)
+        for key, value in () if is_plain else part.items():
             if key == "thoughtSignature" or (key != "functionCall" and isinstance(value, dict)):
                 self.out.extra(key, value, choice)
 
-    def _keep(self, part: JsonObject, text: str) -> None:
-        """Join plain text only: a signature must go back in the very part that brought it."""
-        if not _is_plain_text(part):
-            self._parts.append((part, None))
-        elif text:
-            last = self._parts[-1][0] if self._parts else None
-            if not last or not _is_plain_text(last) or last.get("thought") != part.get("thought"):
-                self._parts.append(({**part, "text": ""}, None))
-            extend_text(self._parts[-1][0], "text", text)
+    def _add_part(self, part: JsonObject, kind: PartKind, text: str, choice: int) -> None:
+        if "text" not in part and any(isinstance(value, dict) for value in part.values()):
+            kind, native = "other", part
+        else:  # None tells a writer that there was not even an empty text
+            native = without(part, "text", "thought") | ({} if "text" in part else {"text": None})
+        self.out.add_part(kind, native, choice, text).stated = part
 
     def _read_call(self, part: JsonObject, choice: int) -> None:
-        function = conform(FunctionCall, part["functionCall"])
-        calls = self.out.calls(choice)
-        current = self._open.get(choice)
-        if current and function.name and not (function.id and function.id == current.call.id):
+        function, call = conform(FunctionCall, part["functionCall"]), self._open.get(choice)
+        if call and function.name and not (function.id and function.id == call.id):
             self._end_call(choice)
         if choice not in self._open:
             if not (function.name or function.args or function.partialArgs):
-                if self._parts and not choice and part.get("thoughtSignature"):
-                    self._parts[-1][0].setdefault("thoughtSignature", part["thoughtSignature"])
+                if signature := part.get("thoughtSignature"):  # of the part before it
+                    self.out.add_part("reasoning", {"thoughtSignature": signature}, choice)
                 return
-            call = calls.open(function.id, function.name or "")
-            self._open[choice] = OpenCall(call, self.out.budget)
-            if self.keep_output and not choice:
-                self._parts.append((self._open[choice].part, call))
-        current = self._open[choice]
-        if self.keep_output:
-            current.part.update(part)
-        current.add(function)
+            self._open[choice] = self.out.open_call(choice)
+            self.out.name(self._open[choice], function.id or "", function.name or "")
+        call = self._open[choice]
+        call.note(without(part, "functionCall", *["text"] * bool(part.get("text"))))
+        for piece in pieces_of(function):
+            call.hold(piece)
         if not function.willContinue:
             self._end_call(choice)
-        elif current.args is not None:
-            calls.start_named(current.call)
+        elif call.held:
+            self.out.name(call, "", "", now=True)
 
     def _end_call(self, choice: int, cut: bool = False) -> None:
-        current = self._open.pop(choice)
-        call, args = current.call, current.take_args()
-        text = as_arguments(args)
-        if cut or current.inside_string:
-            # Left unclosed, so that it cannot be taken for the whole arguments.
-            text = dump(args or {}).rstrip("}]").removesuffix('"' if current.inside_string else "")
-        self.out.calls(choice).add_arguments(call, text)
-        self.out.calls(choice).end(call)
+        call = self._open.pop(choice)
+        self.out.arguments(call, arguments_of(call.take_held(), cut))
+        self.out.close(call)
 
     def flush(self) -> None:
         for choice in list(self._open):
             self._end_call(choice, cut=True)
 
-    def _read_usage(self, usage: JsonObject) -> None:
-        # Protobuf's JSON leaves out a zero. If the total adds up without a count, that count is
-        # now zero, and its earlier value must not live on.
-        whole = False
-        if not self.out.usage.raw.keys() <= usage.keys():
-            inputs, outputs, _, _ = _count_tokens(usage)
-            whole = inputs is not None and count(usage, "totalTokenCount") == total(inputs, outputs)
-        self.out.usage.add(usage, _count_tokens, whole)
-
-    def turn(self) -> list[JsonObject]:
-        parts = [
-            part | {"functionCall": _function_call(call)} if call else part
-            for part, call in self._parts
-            if not call or call.listed
-        ]
-        return [{"role": "model", "parts": parts}] if parts else []  # an empty one is refused
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
+        content: list[JsonObject] = []
+        for part in parts:
+            if isinstance(part, Call):
+                args = part.input if part.judge.data or not part.judge.complete else None
+                function = sent(id=part.id, name=part.name, args=args)
+                content.append({"functionCall": function} | part.native)
+            elif part.stated or part.pieces:
+                content.append(part.stated | sent(text=part.text or None))
+            elif content:
+                content[-1] = part.native | content[-1]
+        # An empty one is refused (google-gemini/gemini-cli#7769).
+        return [{"role": "model", "parts": content}] if content else []
 
 
-def _function_call(call: Call) -> JsonObject:
-    has_args = any(call.kept) or not call.complete
-    fields = {
-        "id": call.id,
-        "name": call.name,
-        "args": call.object_for_turn() if has_args else None,
-    }
-    return {key: value for key, value in fields.items() if value is not None}
-
-
-def _is_plain_text(part: JsonObject) -> bool:
-    return part.keys() <= {"text", "thought"}
+def _adds_up(usage: JsonObject) -> bool:
+    """Protobuf's JSON leaves out a zero. If the total adds up without a count, that is now zero."""
+    inputs, outputs, _, _ = _count_tokens(usage)
+    return inputs is not None and count(usage, "totalTokenCount") == total(inputs, outputs)
 
 
 def _count_tokens(usage: JsonObject) -> Counts:

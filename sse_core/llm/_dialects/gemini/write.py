@@ -1,9 +1,9 @@
 """Writing Gemini's chunks, in which a call comes whole."""
 
 from ..._events import Error, ReasoningDelta, TextDelta, Usage
-from ..._json import JsonObject
+from ..._json import JsonObject, sent
 from ..._tool_call import parse_arguments
-from ..._writing.base import Closing, Reason, Writer, frame, part_of, sent, status_of, word_among
+from ..._writing.base import Closing, Reason, Writer, frame, part_of, status_of, word_among
 from ..._writing.call import OutgoingCall
 
 _WORDS = {
@@ -24,7 +24,7 @@ _STATUSES = {
 
 
 class GeminiWriter(Writer):
-    calls = "whole"
+    calls = "at once"
     id_prefix = ""
     has_free_input = False
 
@@ -47,7 +47,7 @@ class GeminiWriter(Writer):
         return b""
 
     def close_call(self, call: OutgoingCall, how: Closing) -> bytes:
-        if how != "whole":  # a client runs any call that it is given
+        if how != "complete":  # a client runs any call that it is given
             return b""
         function = {"id": call.id, "name": call.name, "args": parse_arguments(self._arguments)}
         return self._chunk({"functionCall": function})

@@ -16,16 +16,18 @@ from ..._events import (
     TextDelta,
 )
 from ..._json import JsonObject, as_arguments, as_objects, as_text, conform, has_content
+from ..._parts.fragments import Fragment
+from ..._parts.usage import Counts, count, with_reasoning
 from ..._provider_errors import provider_error
-from ..._sequence.fragments import Fragment
-from ..._sequence.usage import Counts, count, with_reasoning
 from ..base import Payload
 
-# A server may mirror its reasoning in several of these, so the first one with text counts.
+# A server may mirror its reasoning in several of these (MoonshotAI/kimi-code#3928), so the first
+# one with text counts.
 REASONING = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 REASONING_LISTS = ("reasoning_details", "thinking_blocks")
 _ANY_REASONING = frozenset(REASONING + REASONING_LISTS)
 SIGNATURES = ("reasoning_opaque", "thought_signature", "signature", "encrypted_content")
+TEXT_PARTS = ("text", "output_text")
 PART_TEXT = ("text", "thinking", "summary")
 
 
@@ -123,12 +125,12 @@ def _in_part(part: Any, choice: int) -> list[StreamEvent]:
     if not isinstance(part, dict):
         return _text(ContentDelta, as_text(part), choice)
     kind = as_text(part.get("type")) or "text"
-    if kind in ("text", "output_text"):
+    if kind in TEXT_PARTS:
         return _text(ContentDelta, text_in(part), choice)
     if kind == "refusal":
         return _text(RefusalDelta, as_text(part.get("refusal")), choice)
     if kind in ("thinking", "reasoning"):
-        signed = extra(kind, part, choice) if _is_signed(part) else []
+        signed = extra(kind, part, choice) if is_signed(part) else []
         return [*_text(ReasoningDelta, text_in(part), choice), *signed]
     return [*extra(kind, part, choice)]
 
@@ -173,9 +175,9 @@ def text_in(value: Any) -> str:
     return as_text(value)
 
 
-def _is_signed(part: JsonObject) -> bool:
+def is_signed(part: JsonObject) -> bool:
     inner = (item for key in PART_TEXT for item in as_objects(part.get(key)))
-    return bool(part.get("signature") or part.get("data")) or any(map(_is_signed, inner))
+    return bool(part.get("signature") or part.get("data")) or any(map(is_signed, inner))
 
 
 def error_in(chunk: Chunk) -> Error | None:

@@ -4,14 +4,15 @@ from typing import Literal
 
 import msgspec
 
-from ..._events import ContentDelta, Error, Extra, ReasoningDelta, StreamEvent
-from ..._json import REFUSED, JsonObject
+from ..._events import KINDS, ContentDelta, Error, Extra, ReasoningDelta, RefusalDelta, StreamEvent
+from ..._json import REFUSED, JsonObject, as_objects
+from ..._parts.draft import Draft
+from ..._parts.fragments import Fragment
+from ..._parts.parts import Parts
 from ..._provider_errors import status_error
-from ..._sequence.call import Call
-from ..._sequence.fragments import Fragment, Fragments
-from ..._sequence.sequence import Sequence
 from ..base import Dialect, Outcome
-from .content import Choice, Chunk, Content, count_tokens, error_in, usages_in
+from .content import REASONING_LISTS, Choice, Chunk, Content, count_tokens, error_in, usages_in
+from .natives import add_thoughts, attach, attach_signature
 from .turn import Turn
 
 
@@ -68,11 +69,13 @@ _decode_token = msgspec.json.Decoder(Token).decode
 class OpenAiChat(Dialect):
     payload_type = Chunk
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         super().__init__(out)
         self._content = Content()
-        self._turn = Turn() if self.keep_output else None
-        self._fragments: dict[int, Fragments] = {}
+        self._turn = Turn() if out.keep_output else None
+        self._is_streaming = False  # deltas have brought content, so a token can say nothing new
+        self._text: Draft | None = None  # where the shortcut's last token of each kind went
+        self._thought: Draft | None = None
 
     def read_token(self, data: str) -> bool:
         """Avoids looking in turn for each kind of content that a delta might have."""
@@ -80,32 +83,35 @@ class OpenAiChat(Dialect):
             token = _decode_token(data)
         except REFUSED:
             return False
-        if not self._content.has_deltas or self.out.state != "content":
+        if not self._is_streaming:
             return False
         delta = token.choices[0].delta
         reasoning = delta.reasoning_content or delta.reasoning
         if delta.tool_calls:
             if reasoning or delta.content:
                 return False
-            self._read_arguments(delta.tool_calls)
+            for piece in delta.tool_calls:
+                if piece.function.arguments:
+                    self.out.fragment(Fragment(piece.index, "", "", piece.function.arguments))
         elif not reasoning and delta.content:
-            self.out.emit(ContentDelta(delta.content))
+            if (run := self._text) and run.sink:
+                run.sink(ContentDelta(delta.content))
+            else:
+                self.out.text(run := self.out.run("text"), delta.content)
+                self._text = run
         elif reasoning and not delta.content and self._content.has_reasoning_field:
-            self.out.emit(ReasoningDelta(reasoning))
+            if (run := self._thought) and run.sink:
+                run.sink(ReasoningDelta(reasoning))
+            else:
+                self.out.text(run := self.out.run("reasoning"), reasoning)
+                self._thought = run
         else:
             return False
         if self._turn:
             self._turn.add_delta(msgspec.structs.asdict(delta))
         if token.usage:
             self.out.usage.add(token.usage, count_tokens)
-            self.out.budget.check()
         return True
-
-    def _read_arguments(self, pieces: list[TokenCall]) -> None:
-        for piece in pieces:
-            if piece.function.arguments:
-                self._add_fragment(Fragment(piece.index, "", "", piece.function.arguments), 0)
-        self.out.budget.check()
 
     def read(self, chunk: Chunk, event: str | None) -> Outcome | Error:
         self.out.identify(chunk.id, chunk.model)
@@ -113,45 +119,49 @@ class OpenAiChat(Dialect):
             self._read_choice(choice, choice.index or 0)
         if chunk.citations or chunk.search_results:
             for extra in self._content.beside_choices(chunk):
-                self._emit(extra)
+                self._say(extra)
         self.out.extra("moderation", chunk.moderation)
         for usage in usages_in(chunk):
             self.out.usage.add(usage, count_tokens)
+        self._is_streaming = self._content.has_deltas and self.out.output.state == "content"
+        self._text = self._thought = None
         error = error_in(chunk) or status_error(chunk.base_resp)
         return error or (Outcome.READ if chunk.choices else Outcome.UNKNOWN)
 
     def _read_choice(self, choice: Choice, index: int) -> None:
-        out = self.out
-        out.open_choice(index)
-        delta = self._content.delta_of(choice)
+        out, delta = self.out, self._content.delta_of(choice)
         if self._turn and not index:
             self._turn.add_delta(delta)
         if delta.get("role"):
-            out.start()
+            out.identify(None, None, start=True)
+        found = list(self._content.in_delta(delta, index))
+        if field := next(filter(delta.get, REASONING_LISTS), None):
+            thought = found.pop(0) if found and type(found[0]) is ReasoningDelta else None
+            text = getattr(thought, "text", "")
+            add_thoughts(out, field, as_objects(delta[field]), text, index)
         named = None
-        for found in self._content.in_delta(delta, index):
-            if isinstance(found, Fragment):
-                call = self._add_fragment(found, index, beside=named)
-                named = call if found.name else None
+        for piece in found:
+            if isinstance(piece, Fragment):
+                call = out.fragment(piece, index, beside=named)
+                named = call if piece.name else None
             else:
-                self._emit(found)
+                self._say(piece)
+        attach_signature(out, delta.get("extra_content"), index)
         out.extra("logprobs", choice.logprobs, index)
         out.usage.add(choice.usage, count_tokens)
-        out.finish_choice(choice.finish_reason, index)
+        out.finish(choice.finish_reason, index)
 
-    def _add_fragment(self, fragment: Fragment, choice: int, beside: Call | None = None) -> Call:
-        if choice not in self._fragments:
-            self._fragments[choice] = Fragments(self.out.calls(choice), self.out.budget)
-        call = self._fragments[choice].add(fragment, beside)
-        if self._turn and not choice:
-            self._turn.add_call(call, fragment)
-        return call
+    def _say(self, event: StreamEvent) -> None:
+        match event:
+            case Extra(kind, data, choice):
+                self.out.extra(kind, data, choice)
+                attach(self.out, kind, data, choice)
+            case (
+                ContentDelta(text, choice)
+                | ReasoningDelta(text, choice)
+                | RefusalDelta(text, choice)
+            ):
+                self.out.text(self.out.run(KINDS[type(event)], choice), text)
 
-    def _emit(self, event: StreamEvent) -> None:
-        if isinstance(event, Extra):
-            self.out.extra(event.kind, event.data, event.choice)
-        else:
-            self.out.emit(event)
-
-    def turn(self) -> list[JsonObject]:
-        return [self._turn.message()] if self._turn else []
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
+        return [self._turn.message(parts)] if self._turn else []

@@ -1,10 +1,13 @@
-"""Rebuilding the assistant message from its deltas."""
+"""Rebuilding the assistant message.
+
+Its calls come from the parts. The rest is merged from the deltas, since a server may mirror one
+thought in several fields, and wants each of them back.
+"""
 
 from typing import Any
 
-from ..._json import JsonObject, as_objects, as_text, extend_text, has_content
-from ..._sequence.call import Call
-from ..._sequence.fragments import Fragment
+from ..._json import JsonObject, as_objects, as_text, extend_text, has_content, sent
+from ..._parts.draft import Call, Draft
 from .content import PART_TEXT, REASONING, REASONING_LISTS, SIGNATURES, text_in
 
 
@@ -14,18 +17,18 @@ class Turn:
     def __init__(self) -> None:
         self._fields: JsonObject = {}
         self._parts: list[JsonObject] = []
-        self._calls: dict[Call, Any] = {}  # with any extra_content
         self._legacy_call = False
 
     def add_delta(self, delta: JsonObject) -> None:
         content = delta.get("content")
         for part in content if isinstance(content, list) else (content,):
             if isinstance(part, dict):
-                _merge_part(self._parts, part)
+                merge_part(self._parts, part)
             elif text := as_text(part):
-                _merge_part(self._parts, {"type": "text", "text": text})
+                merge_part(self._parts, {"type": "text", "text": text})
         for key, value in delta.items():
-            # DeepSeek refuses the next request without its reasoning_content, even an empty one.
+            # DeepSeek refuses the next request without its reasoning_content, even an empty one
+            # (craft-ai-agents/craft-agents-oss#703).
             if value or (key == "reasoning_content" and value == ""):
                 self._add_field(key, value)
 
@@ -34,7 +37,7 @@ class Turn:
             extend_text(self._fields, key, text_in(value))
         elif key in (*REASONING_LISTS, "images"):
             for part in as_objects(value):
-                _merge_part(self._fields.setdefault(key, []), part)
+                merge_part(self._fields.setdefault(key, []), part)
         elif key == "extra_content":
             self._fields[key] = value
         elif key == "audio" and isinstance(value, dict) and value.get("id"):
@@ -42,12 +45,9 @@ class Turn:
         elif key == "function_call" and has_content(value):
             self._legacy_call = True
 
-    def add_call(self, call: Call, fragment: Fragment) -> None:
-        self._calls[call] = fragment.extra_content or self._calls.get(call)
-
-    def message(self) -> JsonObject:
-        listed = sorted((call for call in self._calls if call.listed), key=lambda call: call.index)
-        calls = [wire_call(call, self._calls[call]) for call in listed]
+    def message(self, parts: list[Draft]) -> JsonObject:
+        listed = sorted((part for part in parts if isinstance(part, Call)), key=lambda c: c.index)
+        calls = list(map(wire_call, listed))
         message = {"role": "assistant", "content": self._content(bool(calls)), **self._fields}
         if self._legacy_call and len(calls) == 1 and "id" not in calls[0]:
             message["function_call"] = calls[0].get("function")
@@ -64,20 +64,14 @@ class Turn:
         return self._parts
 
 
-def wire_call(call: Call, extra_content: Any = None) -> JsonObject:
-    kind, field = ("custom", "input") if call.custom else ("function", "arguments")
-    fields = {
-        "id": call.id,
-        "type": kind,
-        kind: {"name": call.name, field: call.text_for_turn()},
-        "extra_content": extra_content,
-    }
-    return {key: value for key, value in fields.items() if value}
+def wire_call(call: Call) -> JsonObject:
+    kind, field = ("custom", "input") if call.judge.custom else ("function", "arguments")
+    return sent(id=call.id, type=kind) | {kind: {"name": call.name, field: call.text}} | call.native
 
 
-def _merge_part(parts: list[JsonObject], part: JsonObject) -> None:
+def merge_part(parts: list[JsonObject], part: JsonObject) -> None:
     """Add a streamed part to a list, joining it to the last one if it continues that."""
-    if not parts or not _continues(parts[-1], part):
+    if not parts or not continues(parts[-1], part):
         parts.append({})
     merged = parts[-1]
     for key, value in part.items():
@@ -87,12 +81,12 @@ def _merge_part(parts: list[JsonObject], part: JsonObject) -> None:
             if type(merged.get(key)) is not list:
                 merged[key] = []
             for inner in as_objects(value):
-                _merge_part(merged[key], inner)
+                merge_part(merged[key], inner)
         elif key not in merged or (value and key not in PART_TEXT):
             merged[key] = value
 
 
-def _continues(last: JsonObject, part: JsonObject) -> bool:
+def continues(last: JsonObject, part: JsonObject) -> bool:
     if any(key in last and key in part and last[key] != part[key] for key in ("type", "index")):
         return False
     if last.get("id") and part.get("id") and last["id"] != part["id"]:

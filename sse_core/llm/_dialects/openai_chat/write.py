@@ -3,8 +3,8 @@
 import time
 
 from ..._events import ContentDelta, Error, ReasoningDelta, RefusalDelta, TextDelta, Usage
-from ..._json import JsonObject
-from ..._writing.base import Closing, Reason, Writer, frame, sent, to_json
+from ..._json import JsonObject, sent
+from ..._writing.base import Closing, Reason, Writer, frame, to_json
 from ..._writing.call import OutgoingCall
 
 _FIELDS = {ContentDelta: b"content", ReasoningDelta: b"reasoning_content", RefusalDelta: b"refusal"}

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..._events import ContentDelta, ReasoningDelta, RefusalDelta, TextDelta
-from ..._json import JsonObject, as_objects, as_text
-from ..._sequence.budget import RECORD, Budget, size_of
-from ..._sequence.call import Call
+from ..._events import DELTAS, PartKind
+from ..._json import JsonObject, as_objects, as_text, without
+from ..._parts.draft import Draft
+from ..._parts.parts import Parts
 
 
 class Channel(NamedTuple):
@@ -19,96 +19,109 @@ class Channel(NamedTuple):
     parts: str  # the item's list of parts
     part: str  # the part's type
     key: str  # the field with the text
-    event: TextDelta
+    kind: PartKind
 
 
-SUMMARY = Channel("reasoning", "summary", "summary_text", "text", ReasoningDelta)
-OUTPUT_TEXT = Channel("message", "content", "output_text", "text", ContentDelta)
-_REASONING_TEXT = Channel("reasoning", "content", "reasoning_text", "text", ReasoningDelta)
+SUMMARY = Channel("reasoning", "summary", "summary_text", "text", "reasoning")
+OUTPUT_TEXT = Channel("message", "content", "output_text", "text", "text")
+_REASONING_TEXT = Channel("reasoning", "content", "reasoning_text", "text", "reasoning")
 CHANNELS = {
     "reasoning_summary_text": SUMMARY,
     "reasoning_text": _REASONING_TEXT,
     "reasoning": _REASONING_TEXT,
     "output_text": OUTPUT_TEXT,
-    "refusal": Channel("message", "content", "refusal", "refusal", RefusalDelta),
+    "refusal": Channel("message", "content", "refusal", "refusal", "refusal"),
 }
 BY_PART = {channel.part: channel for channel in CHANNELS.values()}
+# For each kind of call, the field with its text. Its events are named after the two.
+CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
+_KINDS: dict[str, PartKind] = {"message": "text", "reasoning": "reasoning"}
 _RECENT_PARTS = 16
 _TAIL = 64  # characters kept of a text, to tell a restatement of it from another text
 
 
-@dataclass(slots=True)
+@dataclass
 class Given:
     """Enough about a text that was given to recognise its restatement, without keeping it."""
 
     size: int = 0
     last: str = ""
 
-    def rest_of(self, whole: str) -> str | None:
-        """What `whole` adds to the text, or None if it is another text."""
-        starts_alike = len(whole) >= self.size and whole.endswith(self.last, 0, self.size)
-        return whole[self.size :] if starts_alike else None
+    def rest_of(self, restated: str) -> str | None:
+        """What a restatement adds to the text, or None if it is another text."""
+        starts_alike = len(restated) >= self.size and restated.endswith(self.last, 0, self.size)
+        return restated[self.size :] if starts_alike else None
 
 
-@dataclass(slots=True)
-class Part(Given):
+class Text(Given):
     """One numbered part of a channel's text, which adds to that channel's `total` too."""
 
-    total: Given = field(default_factory=Given)
-    pieces: list[str] | None = None  # with keep_output
+    def __init__(self, out: Parts, part: Draft, total: Given) -> None:
+        super().__init__()
+        self._say, self.part, self.total = out.text, part, total
+        self._delta = DELTAS[part.kind]
 
     def add(self, text: str) -> None:
         self.size += len(text)
         self.total.size += len(text)
         self.last = self.total.last = text[-_TAIL:]
-        if self.pieces is not None:
-            self.pieces.append(text)
+        if sink := self.part.sink:
+            sink(self._delta(text))
+        else:
+            self._say(self.part, text)
 
 
 @dataclass(slots=True, eq=False)
 class Item:
     kind: str
     index: int | None
+    part: Draft  # of a message or reasoning, it is shown only if there is no text
     fields: JsonObject = field(default_factory=dict)  # as it was last stated
-    parts: dict[tuple[Channel, int], Part] = field(default_factory=dict)
+    texts: dict[tuple[Channel, int], Text] = field(default_factory=dict)
     totals: dict[Channel, Given] = field(default_factory=dict)
-    call: Call | None = None
     annotations: int = 0
     phase: str = ""
     signed: bool = False
     closed: bool = False
-    cost: int = 0  # of `fields` to the budget, while it is open
 
-    def has_given(self, whole: str) -> bool:
+    def has_given(self, restated: str) -> bool:
         """Servers restate a text under another number, or reasoning as its own summary."""
-        recent = itertools.islice(reversed(self.parts.values()), _RECENT_PARTS)
-        return any(given.rest_of(whole) == "" for given in (*recent, *self.totals.values()))
+        recent = itertools.islice(reversed(self.texts.values()), _RECENT_PARTS)
+        return any(given.rest_of(restated) == "" for given in (*recent, *self.totals.values()))
 
 
 class Items:
-    """Finds the item that an event means, though servers omit indexes and rotate ids."""
+    """Finds the item that an event means, though servers omit indexes and rotate ids.
 
-    def __init__(self, budget: Budget) -> None:
+    Copilot gives a new id with every event (vercel/ai#18548).
+    """
+
+    def __init__(self, out: Parts) -> None:
         self.all: list[Item] = []
-        self._budget = budget
+        self._out = out
         self._by_index: dict[int | None, Item] = {}
-        self._by_id: dict[str, Item] = {}
+        self._by_id: dict[int, Item] = {}  # by hash, since an id can be of any length
         # By kind: all the open items, and those of them that have no index.
         self._open: defaultdict[str, OrderedDict[Item, None]] = defaultdict(OrderedDict)
         self._unnumbered: defaultdict[str, OrderedDict[Item, None]] = defaultdict(OrderedDict)
 
     def add(self, kind: str, index: int | None, ids: Iterable[str | None]) -> Item:
-        item = Item(kind, index)
+        item = Item(kind, index, self._open_part(kind))
         self.all.append(item)
         self._open[kind][item] = None
         if index is None:
             self._unnumbered[kind][item] = None
         else:
             self._by_index[index] = item
-        names = [id for id in ids if id]
-        self._by_id.update(dict.fromkeys(names, item))
-        self._budget.spend(RECORD + size_of([kind, *names]))
+        self._by_id.update((hash(id), item) for id in ids if id)
         return item
+
+    def _open_part(self, kind: str) -> Draft:
+        if kind in CALLS:
+            return self._out.open_call(custom=kind == "custom_tool_call")
+        if kind in _KINDS:  # by this index a writer puts the parts of one item together again
+            return self._out.open(_KINDS[kind], {"output_index": len(self.all)})
+        return self._out.open("other", {"type": kind})
 
     def close(self, item: Item) -> None:
         item.closed = True
@@ -116,7 +129,7 @@ class Items:
         self._unnumbered[item.kind].pop(item, None)
 
     def named(self, kind: str, ids: Iterable[str | None]) -> Item | None:
-        found = (self._by_id.get(id) for id in ids if id)
+        found = (self._by_id.get(hash(id)) for id in ids if id)
         return next((item for item in found if item and item.kind == kind), None)
 
     def find(self, kind: str, index: int | None, *ids: str | None, oldest: bool = False) -> Item:
@@ -147,7 +160,7 @@ class Items:
         items = []
         for kind, item in zip(map(kind_of, output), matches, strict=True):
             items.append(item or (left[kind].pop() if left[kind] else self.add(kind, None, ())))
-        if not any(left.values()):  # the final response is whole, so its order stands
+        if not any(left.values()):  # the final response has them all, so its order stands
             self.all = items
         return items
 
@@ -163,6 +176,20 @@ def parts_of(channel: Channel, fields: JsonObject) -> list[JsonObject]:
     if channel.parts == "summary":
         return list(parts)
     return [part for part in parts if part_type(part, channel.item) == channel.part]
+
+
+def native_of(item: Item, fields: JsonObject) -> JsonObject:
+    """An item's fields, without what the events carry."""
+    if item.kind in CALLS:
+        return without(fields, "type", "call_id", "name", "namespace", CALLS[item.kind])
+    if item.kind not in _KINDS:
+        return fields
+    native = without(fields, "type", "output_index")
+    for name in native.keys() & {"content", "summary"}:
+        if native[name]:
+            parts = as_objects(native[name])
+            native[name] = [p for p in parts if not (p.get("text") or p.get("refusal"))]
+    return native
 
 
 def part_type(part: JsonObject, item_kind: str) -> str:

@@ -1,44 +1,41 @@
 """Reading Responses events.
 
 Any text may come in deltas, in its part's `done`, in its item's `done` and in the final response.
-Servers leave out any of the four, so each restatement is checked for what has not been given yet.
+Servers leave out any of the four (Wei-Shaw/sub2api#6629, bubbuild/republic#37), so each restatement
+is checked for what has not been given yet.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import msgspec
 
-from ..._events import Error, Extra, TextDelta
-from ..._json import REFUSED, JsonObject, as_arguments, as_objects, as_text, has_content
+from ..._events import Error
+from ..._json import REFUSED, JsonObject, as_arguments, as_objects, as_text, has_content, without
+from ..._parts.draft import Call, Draft
+from ..._parts.parts import Parts
+from ..._parts.usage import Counts, count, with_reasoning
 from ..._provider_errors import provider_error
-from ..._sequence.budget import RECORD, size_of
-from ..._sequence.call import Call
-from ..._sequence.sequence import Sequence
-from ..._sequence.usage import Counts, count, with_reasoning
 from ..base import Dialect, Outcome, Payload
 from .items import (
     BY_PART,
+    CALLS,
     CHANNELS,
     OUTPUT_TEXT,
-    SUMMARY,
     Channel,
-    Given,
     Item,
     Items,
-    Part,
-    channels_of,
     ids_of,
     kind_of,
-    part_type,
-    parts_of,
+    native_of,
 )
+from .texts import Texts
 from .turn import output_of
 
 _DELTAS = {f"response.{name}.delta": channel for name, channel in CHANNELS.items()}
 _DONES = {f"response.{name}.done": channel for name, channel in CHANNELS.items()}
-# For each kind of call, the field with its text. Its events are named after the two.
-_CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
-_CALL_EVENTS = {f"response.{kind}_{key}": kind for kind, key in _CALLS.items()}
+_CALL_EVENTS = {f"response.{kind}_{key}": kind for kind, key in CALLS.items()}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 
 
@@ -90,10 +87,10 @@ _decode_token = msgspec.json.Decoder(Token).decode
 class OpenAiResponses(Dialect):
     payload_type = Event
 
-    def __init__(self, out: Sequence) -> None:
+    def __init__(self, out: Parts) -> None:
         super().__init__(out)
-        self._items = Items(out.budget)
-        self._last: tuple[object, TextDelta, Part] | None = None  # where the last delta went
+        self._items, self._texts = Items(out), Texts(out)
+        self._last: tuple[object, Callable[[str], None]] | None = None  # where the last delta went
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         if payload.get("object") != "response" or "type" in payload:
@@ -109,12 +106,10 @@ class OpenAiResponses(Dialect):
             token = _decode_token(data)
         except REFUSED:
             return False
-        address, event, part = self._last
-        text = token.delta
-        if not text or address != _address(token):
+        address, add = self._last
+        if not token.delta or address != _address(token):
             return False
-        part.add(text)
-        self.out.emit(event(text))
+        add(token.delta)
         return True
 
     def read(self, payload: Event, event: str | None) -> Outcome | Error:
@@ -123,9 +118,9 @@ class OpenAiResponses(Dialect):
         if channel := _DELTAS.get(kind):
             self._read_delta(payload, channel)
         elif channel := _DONES.get(kind):
-            self._read_whole(payload, channel, getattr(payload, channel.key))
+            self._read_restated(payload, channel, getattr(payload, channel.key))
         elif call_kind := _CALL_EVENTS.get(kind.rpartition(".")[0]):
-            self._read_arguments(payload, call_kind, whole=kind.endswith(".done"))
+            self._read_arguments(payload, call_kind, restates=kind.endswith(".done"))
         elif not kind.startswith("response.") or kind == "response.error":
             return Outcome.UNKNOWN
         elif payload.response or kind in _ENDINGS:
@@ -140,18 +135,24 @@ class OpenAiResponses(Dialect):
 
     def _read_delta(self, payload: Event, channel: Channel) -> None:
         item, number = self._item_of(payload, channel), _number(payload)
-        self._give(item, channel, number, as_text(payload.delta))
-        if payload.logprobs:
-            self.out.extra("logprobs", payload.logprobs)
-        if payload.type and (part := item.parts.get((channel, number))):
-            self._last = (_address(payload), channel.event, part)
+        text = self._texts.give(item, channel, number, as_text(payload.delta))
+        self.out.extra("logprobs", payload.logprobs)
+        if payload.type and text:
+            self._last = (_address(payload), text.add)
 
-    def _read_arguments(self, payload: Event, kind: str, whole: bool) -> None:
-        call = self._call_of(self._items.find(kind, payload.output_index, payload.item_id))
-        if whole:
-            self.out.calls().restate(call, as_arguments(getattr(payload, _CALLS[kind])))
-        else:
-            self.out.calls().add_arguments(call, as_arguments(payload.delta))
+    def _read_restated(self, payload: Event, channel: Channel, value: Any) -> None:
+        item = self._item_of(payload, channel)
+        self._texts.restate_part(item, channel, _number(payload), as_text(value))
+
+    def _read_arguments(self, payload: Event, kind: str, restates: bool) -> None:
+        call = self._items.find(kind, payload.output_index, payload.item_id).part
+        assert isinstance(call, Call)
+        if restates:
+            self.out.correct(call, "replaced", as_arguments(getattr(payload, CALLS[kind])))
+            return
+        self.out.arguments(call, as_arguments(payload.delta))
+        if payload.type and payload.type.endswith(".delta"):
+            self._last = (_address(payload), partial(self.out.arguments, call))
 
     def _read_item_event(self, kind: str, payload: Event) -> None:
         if kind == "response.output_item.added" and payload.item:
@@ -163,10 +164,10 @@ class OpenAiResponses(Dialect):
             self._close_item(item, fields, "completed")
         elif kind.endswith("_part.done") and (part := payload.part):
             if channel := BY_PART.get(as_text(part.get("type"))):
-                self._read_whole(payload, channel, part.get(channel.key))
+                self._read_restated(payload, channel, part.get(channel.key))
         elif kind == "response.output_text.annotation.added":
-            self._item_of(payload, OUTPUT_TEXT).annotations += 1
-            self.out.extra("annotation", payload.annotation)
+            item = self._item_of(payload, OUTPUT_TEXT)
+            self._texts.annotate(item, _number(payload), payload.annotation)
         elif kind.startswith("response.audio."):
             self.out.extra("audio_transcript" if "transcript" in kind else "audio", payload.delta)
         else:
@@ -175,10 +176,9 @@ class OpenAiResponses(Dialect):
     def _read_response(self, kind: str, response: Response) -> Outcome | Error:
         if kind == "response.created" and (error := self.out.begin(response.id, response.model)):
             return error
-        self.out.identify(response.id, response.model)
+        self.out.identify(response.id, response.model, start=kind not in _ENDINGS)
         self.out.usage.add(response.usage, _count_tokens)
         if kind not in _ENDINGS:
-            self.out.start()
             return Outcome.READ
         output = as_objects(response.output)
         for item, fields in zip(self._items.match(output), output, strict=True):
@@ -186,114 +186,62 @@ class OpenAiResponses(Dialect):
         if kind == "response.failed" or response.status == "failed" or has_content(response.error):
             return provider_error(response.error)
         reason = as_text((response.incomplete_details or {}).get("reason"))
-        self.out.finish_choice(reason or response.status or kind.removeprefix("response."))
-        return Outcome.END
+        self.out.finish(reason or response.status or kind.removeprefix("response."))
+        return Outcome.MARKER
 
     def _open_item(self, index: int | None, fields: JsonObject) -> None:
         item = self._items.named(kind_of(fields), ids_of(fields)[:1])
         if item is None or item.closed or item.index != index:
             item = self._items.add(kind_of(fields), index, ids_of(fields))
-        self._hold(item, fields, size_of(fields))  # in case nothing more is said of it
+        item.part.take_held()
+        item.part.hold(fields)  # in case nothing more is said of it
         self._label(item, fields)
-
-    def _hold(self, item: Item, fields: JsonObject, cost: int) -> None:
-        self.out.budget.spend(cost - item.cost)
-        item.fields, item.cost = fields, cost
 
     def _close_item(self, item: Item, fields: JsonObject, status: str | None = None) -> None:
         """`status` is what the item's is, unless it says otherwise."""
-        self._label(item, fields)
-        if item.call:
-            self.out.calls().restate(item.call, as_arguments(fields.get(_CALLS[item.kind])))
-            self.out.calls().end(item.call, (fields.get("status") or status) == "completed")
-        elif channels := channels_of(item):
-            for channel in channels:
-                self._catch_up(item, channel, fields)
-            self._read_extras(item, fields)
-        elif not item.closed:
-            self.out.extra(item.kind, fields)
         # A restatement may leave out what an earlier one had, such as encrypted reasoning.
         lost = {k: v for k, v in item.fields.items() if item.closed and v and not fields.get(k)}
-        self._hold(item, fields | lost if self.keep_output else {}, 0)
+        self._label(item, fields)
+        if isinstance(call := item.part, Call):
+            if not item.closed:
+                call.note(native_of(item, fields))
+            self.out.correct(call, "replaced", as_arguments(fields.get(CALLS[item.kind])))
+            if (fields.get("status") or status) == "completed":
+                self.out.correct(call, "complete")
+            self.out.close(call)
+        elif item.part.kind != "other":
+            self._texts.restate_item(item, fields)
+        elif not item.closed:
+            self.out.extra(item.kind, fields)
+            item.part.note(fields)
+            self.out.close(item.part)
+        item.fields = fields | lost if self.out.keep_output else {}
         self._items.close(item)
-
-    def _read_extras(self, item: Item, fields: JsonObject) -> None:
-        parts = as_objects(fields.get("content"))
-        annotations = [note for part in parts for note in as_objects(part.get("annotations"))]
-        for annotation in annotations[item.annotations :]:
-            item.annotations += 1
-            self.out.extra("annotation", annotation)
-        for part in () if item.closed else parts:
-            if part_type(part, item.kind) not in BY_PART:
-                self.out.extra(as_text(part.get("type")), part)
-        if fields.get("encrypted_content") and not item.signed:
-            item.signed = True
-            self.out.extra("encrypted_content", fields["encrypted_content"])
 
     def _label(self, item: Item, fields: JsonObject) -> None:
         """Read what must come before an item's text: a message's phase, or a call's name."""
+        item.fields = fields
         if (phase := as_text(fields.get("phase"))[:100]) and phase != item.phase:
             item.phase = phase
             self.out.extra("phase", phase)
-        if item.kind in _CALLS and not (call := self._call_of(item)).started:
+        if isinstance(call := item.part, Call) and not call.started:
+            call.note(without(native_of(item, fields), "status"))
             call_id, item_id = ids_of(fields)
-            call.id = call_id or call.id or item_id or None
-            call.namespace = as_text(fields.get("namespace")) or call.namespace
-            self.out.budget.spend(size_of([call.id, call.namespace]))
-            if call.state == "unnamed":
-                self.out.calls().add_name(call, as_text(fields.get("name")))
-
-    def _call_of(self, item: Item) -> Call:
-        custom = item.kind == "custom_tool_call"
-        item.call = item.call or self.out.calls().open(None, "", custom=custom)
-        return item.call
-
-    def _give(self, item: Item, channel: Channel, number: int, text: str | None) -> None:
-        if not text:
-            return
-        if (part := item.parts.get((channel, number))) is None:
-            if channel is SUMMARY and channel in item.totals:
-                self.out.emit(Extra("summary_part", {"summary_index": number}))
-            self.out.budget.spend(RECORD)
-            total = item.totals.setdefault(channel, Given())
-            part = Part(total=total, pieces=[] if self.keep_output else None)
-            item.parts[channel, number] = part
-        part.add(text)
-        self.out.emit(channel.event(text))
-
-    def _read_whole(self, payload: Event, channel: Channel, value: Any) -> None:
-        """One part's text, restated."""
-        item, whole = self._item_of(payload, channel), as_text(value)
-        if not item.has_given(whole):
-            given = item.parts.get((channel, _number(payload)), Given())
-            self._give(item, channel, _number(payload), given.rest_of(whole))
-
-    def _catch_up(self, item: Item, channel: Channel, fields: JsonObject) -> None:
-        """All of an item's text in one channel, restated."""
-        texts = [as_text(part.get(channel.key)) for part in parts_of(channel, fields)]
-        whole, given = "".join(texts), item.totals.get(channel, Given())
-        if item.has_given(whole) or (item.closed and given.size) or not given.rest_of(whole):
-            return
-        start = -given.size
-        for number, text in enumerate(texts):
-            self._give(item, channel, number, text[max(-start, 0) :])
-            start += len(text)
+            name = as_text(fields.get("name")) if call.life == "unnamed" else ""
+            id = call_id or ("" if call.id else item_id)
+            self.out.name(call, id, name, as_text(fields.get("namespace")))
 
     def flush(self) -> None:
         for item in self._items.all:
             if item.closed:
                 continue
-            if item.call:
-                self._flush_call(item.call, as_arguments(item.fields.get(_CALLS[item.kind])))
-            else:
+            if not isinstance(call := item.part, Call):
                 self._close_item(item, item.fields or {"type": item.kind})
+            # What a call was added with counts only if no delta came, and {} is a placeholder.
+            elif (first := as_arguments(item.fields.get(CALLS[item.kind]))).strip() != "{}":
+                self.out.correct(call, "replaced", "" if call.judge.data else first)
 
-    def _flush_call(self, call: Call, first_stated: str) -> None:
-        """What an item was added with counts only if no delta came, and {} is a placeholder."""
-        if not call.held and first_stated.strip() != "{}":
-            self.out.calls().restate(call, first_stated)
-
-    def turn(self) -> list[JsonObject]:
+    def turn(self, parts: list[Draft]) -> list[JsonObject]:
         return output_of(self._items.all)
 
 

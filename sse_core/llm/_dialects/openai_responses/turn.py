@@ -1,21 +1,21 @@
 """Rebuilding the output items, for the next request's `input`."""
 
 from ..._json import JsonObject, as_objects
-from ..._sequence.call import Call
-from .items import Item, channels_of, parts_of
+from ..._parts.draft import Call
+from .items import CALLS, Item, channels_of, parts_of
 
 
 def output_of(items: list[Item]) -> list[JsonObject]:
     return [
-        _with_call(item, item.call) if item.call else _with_streamed_text(item)
+        _with_call(item, item.part) if isinstance(item.part, Call) else _with_streamed_text(item)
         for item in items
-        if not item.call or item.call.listed
+        if not isinstance(item.part, Call) or item.part.listed
     ]
 
 
 def _with_call(item: Item, call: Call) -> JsonObject:
     fields = {"type": item.kind, **item.fields, "name": call.name}
-    fields["input" if call.custom else "arguments"] = call.text_for_turn()
+    fields[CALLS[item.kind]] = call.text
     return fields | {"call_id": call.id} if call.id else fields
 
 
@@ -29,8 +29,6 @@ def _with_streamed_text(item: Item) -> JsonObject:
     for channel in item.totals:
         stated = as_objects(fields.get(channel.parts))
         fields[channel.parts] = [part for part in stated if part.get(channel.key) != ""]
-    for (channel, _), part in item.parts.items():
-        fields[channel.parts].append(
-            {"type": channel.part, channel.key: "".join(part.pieces or ())}
-        )
+    for (channel, _), text in item.texts.items():
+        fields[channel.parts].append({"type": channel.part, channel.key: text.part.text})
     return fields

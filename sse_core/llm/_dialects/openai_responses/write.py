@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..._events import ContentDelta, Error, ReasoningDelta, RefusalDelta, TextDelta, Usage
-from ..._json import JsonObject
-from ..._sequence.usage import count
-from ..._writing.base import Closing, Reason, Writer, new_id, sent, status_of, typed_frame
+from ..._json import JsonObject, sent
+from ..._parts.usage import count
+from ..._writing.base import Closing, Reason, Writer, new_id, status_of, typed_frame
 from ..._writing.call import OutgoingCall
 from .items import CHANNELS
 

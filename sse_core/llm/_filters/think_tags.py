@@ -1,14 +1,15 @@
-"""`think_tags`: reasoning that a server leaves inline, as a leading block between two tags."""
+"""`think_tags`: reasoning that a server leaves inline, as a leading block between two tags.
 
-from collections import defaultdict
+Some servers also send the same reasoning in its own field. The source that comes second is then a
+mirror, which is known by its start and left out.
+"""
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Generic, Literal
 
-from .._events import ContentDelta, ReasoningDelta, StreamItem
-from .budget import Budget
-
-ThinkTags = bool | tuple[str, str]
+from .._events import PartKind
+from . import P, Say, ThinkTags
 
 _MOST_LEADING_SPACE = 64  # so that a reply of nothing but spaces is not held back for ever
 _START_SIZE = 64  # characters that tell a mirror of the reasoning from another text
@@ -17,7 +18,8 @@ _Source = Literal["field", "tags"]
 
 
 @dataclass(slots=True)
-class _Choice:
+class _Choice(Generic[P]):
+    part: P  # in which its last content came
     # "unsure": there is no opening tag, and reasoning has come in its own field. The content is
     # then the answer, unless it repeats that reasoning and closes the block.
     place: Literal["before", "unsure", "inside", "after"] = "before"
@@ -38,37 +40,40 @@ class _Choice:
         return one.startswith(other) or other.startswith(one)
 
 
-class ThinkTagSplitter:
-    """A stage that turns the content between the tags into reasoning, wherever they are cut."""
+class ThinkTagSplitter(Generic[P]):
+    """Turns the content between the tags into reasoning, wherever they are cut."""
 
-    def __init__(self, send: Callable[[StreamItem], None], tags: ThinkTags, budget: Budget) -> None:
-        self._send = send
+    def __init__(self, say: Say[P], tags: ThinkTags, spend: Callable[[int], None]) -> None:
+        self._say = say
         self._open, self._close = _pair(tags)
-        self._budget = budget
-        self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
+        self._spend = spend
+        self._choices: dict[int, _Choice[P]] = {}
 
-    def send(self, item: StreamItem) -> None:
-        if isinstance(item, ContentDelta):
-            self._split(self._choices[item.choice], item.text, item.choice)
-        elif isinstance(item, ReasoningDelta):
-            state = self._choices[item.choice]
+    def say(self, part: P, kind: PartKind, text: str) -> None:
+        state = self._choices.get(part.choice) or self._choices.setdefault(
+            part.choice, _Choice(part)
+        )
+        if kind == "text":
+            state.part = part
+            self._split(state, text)
+        elif kind == "reasoning":
             if state.place == "unsure" and "tags" in state.starts:
                 state.place = "inside"  # the two grow side by side, so this is no answer
                 self._take_unsure(state)
-            self._reason(state, "field", item.text, item.choice)
+            self._reason(state, "field", text, part)
         else:
-            self._send(item)
+            self._say(part, kind, text)
 
-    def _split(self, state: _Choice, text: str, choice: int) -> None:
+    def _split(self, state: _Choice[P], text: str) -> None:
         text, state.held = state.held + text, ""
         if state.place == "before":
             text = self._before_block(state, text)
         if state.place in ("inside", "unsure"):
-            text = self._inside_block(state, text, choice)
+            text = self._inside_block(state, text)
         if text:
-            self._send(ContentDelta(text, choice))
+            self._say(state.part, "text", text)
 
-    def _before_block(self, state: _Choice, text: str) -> str:
+    def _before_block(self, state: _Choice[P], text: str) -> str:
         """Look for the opening tag, and return the text that is left to handle."""
         if not self._open:
             state.place = "unsure" if state.starts else "inside"
@@ -84,7 +89,7 @@ class ThinkTagSplitter:
         state.place = "after"
         return text
 
-    def _inside_block(self, state: _Choice, text: str, choice: int) -> str:
+    def _inside_block(self, state: _Choice[P], text: str) -> str:
         """Send the reasoning in `text`, and return any answer after it."""
         reasoning, closed, answer = text.partition(self._close)
         if not closed:
@@ -94,40 +99,40 @@ class ThinkTagSplitter:
         if state.place == "unsure" and not closed:
             return self._hold_unsure(state, reasoning)
         self._take_unsure(state)
-        self._reason(state, "tags", reasoning, choice)
+        self._reason(state, "tags", reasoning, state.part)
         if closed:
             state.place = "after"
         return answer
 
-    def _hold_unsure(self, state: _Choice, text: str) -> str:
+    def _hold_unsure(self, state: _Choice[P], text: str) -> str:
         """Hold text while it repeats the reasoning. Once it differs, return it all as answer."""
         state.note("tags", text)
         state.unsure.append(text)
-        self._budget.spend(len(text) + 60)
+        self._spend(len(text) + 60)
         if state.sources_agree():
             return ""
         answer = self._take_unsure(state) + state.held
         state.place, state.held = "after", ""
         return answer
 
-    def _take_unsure(self, state: _Choice) -> str:
+    def _take_unsure(self, state: _Choice[P]) -> str:
         text = "".join(state.unsure)
-        self._budget.spend(-len(text) - 60 * len(state.unsure))
+        self._spend(-len(text) - 60 * len(state.unsure))
         state.unsure.clear()
         return text
 
-    def _reason(self, state: _Choice, source: _Source, text: str, choice: int) -> None:
+    def _reason(self, state: _Choice[P], source: _Source, text: str, part: P) -> None:
         state.note(source, text)
         leading_space = source not in state.starts and bool(state.starts)
         if text and source != state.mirror and not leading_space:
-            self._send(ReasoningDelta(text, choice))
+            self._say(part, "reasoning", text)
 
     def flush(self) -> None:
-        for choice, state in self._choices.items():
+        for state in self._choices.values():
             if state.place == "inside":
-                self._reason(state, "tags", state.held, choice)
+                self._reason(state, "tags", state.held, state.part)
             elif text := self._take_unsure(state) + state.held:
-                self._send(ContentDelta(text, choice))
+                self._say(state.part, "text", text)
 
 
 def _pair(tags: object) -> tuple[str, str]:

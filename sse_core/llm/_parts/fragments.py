@@ -1,11 +1,17 @@
-"""Which call a fragment belongs to, in a format that marks neither a call's start nor its end."""
+"""Which call a fragment belongs to, in a format that marks neither a call's start nor its end.
 
+Chat's own rule is the fragment's index. Servers leave that out (open-webui/computer#224), send 0
+for every call (vercel/ai#14277) or change the id in mid-call (poolsideai/pool#9), so the index, the
+id, the name and the braces are weighed together.
+"""
+
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._json import load_object
 from .budget import RECORD, Budget
-from .call import Call
-from .calls import ToolCalls
+from .calls import Calls
+from .draft import Call, Ending
 
 
 class Fragment(NamedTuple):
@@ -20,9 +26,10 @@ class Fragment(NamedTuple):
 
 
 class Fragments:
-    def __init__(self, calls: ToolCalls, budget: Budget) -> None:
-        self._calls = calls
-        self._budget = budget
+    def __init__(
+        self, calls: Calls, open: Callable[[int, bool, Ending], Call], choice: int, budget: Budget
+    ) -> None:
+        self._calls, self._open, self._choice, self._budget = calls, open, choice, budget
         self._by_key: dict[int, Call] = {}
         self._by_id: dict[str, Call] = {}
         self._latest: Call | None = None
@@ -30,19 +37,23 @@ class Fragments:
 
     def add(self, fragment: Fragment, beside: Call | None = None) -> Call:
         """`beside` is the call that the entry before this one, in the same list, has named."""
-        key, id, name, arguments, custom, _ = fragment
+        key, id, name, arguments, custom, extra_content = fragment
         call = self._find(key, id, name)
         if call is None and arguments and not (id or name):
             call = self._calls.only_open()
             if call:
-                key = None  # an index that has drifted may yet begin a call of its own
+                # The index has drifted (dirac-run/dirac#215), and may yet begin a call of its own.
+                key = None
             elif key is None:
                 call = self._latest
         if call is None or (name and self._is_another(call, fragment, beside)):
-            call = self._calls.open(id, name, custom=custom, ending="brace, unless {}")
-        self._remember(call, key, id)
-        self._calls.add_name(call, name)
-        self._calls.add_arguments(call, arguments)
+            call = self._open(self._choice, custom, "brace, unless {}")
+        if extra_content:
+            call.note({"extra_content": extra_content})
+        if id or name:
+            self._calls.name(call, "" if call.id else id, name)
+        self._remember(call, key)
+        self._calls.add(call, arguments)
         if ending := arguments.rstrip():
             (self._ends_in_brace.add if ending[-1] == "}" else self._ends_in_brace.discard)(call)
         return call
@@ -52,13 +63,13 @@ class Fragments:
             return self._by_id.get(id, self._latest) if id or name else None
         call = self._by_key.get(key)
         if call is None:
-            # Some servers give parallel calls one id, so a new key with a name is a new call.
+            # Parallel calls may share an id (ggml-org/llama.cpp#27966), so a name decides.
             return None if name else self._by_id.get(id)
         return call if call.id == id else self._by_id.get(id, call)
 
     def _is_another(self, call: Call, fragment: Fragment, beside: Call | None) -> bool:
         """Say whether a named fragment that points at `call` begins the next call instead."""
-        if call.state == "unnamed":
+        if call.life == "unnamed":
             return False
         if fragment.id:
             return fragment.id != call.id and (call.id is not None or call.started)
@@ -70,13 +81,10 @@ class Fragments:
             or (call.id is None and load_object(fragment.arguments) is not None)
         )
 
-    def _remember(self, call: Call, key: int | None, id: str) -> None:
+    def _remember(self, call: Call, key: int | None) -> None:
         if key is not None:
             self._budget.spend(0 if key in self._by_key else RECORD // 4)
             self._by_key[key] = call
-        if id and call.id is None and not call.started:
-            self._budget.spend(len(id))
-            call.id = id
         if call.id:
             self._by_id[call.id] = call
         self._latest = call

@@ -19,26 +19,36 @@ class UsageLedger:
     """The provider's usage objects, merged as they come and counted only when asked."""
 
     def __init__(self, budget: Budget) -> None:
-        self.raw: JsonObject = {}
+        self._raw: JsonObject = {}
         self._budget = budget
         self._counter: Counter | None = None
         self._settled: Usage | None = None
 
-    def add(self, usage: JsonObject | None, counter: Counter, whole: bool = False) -> None:
-        """Take a usage object. `whole` says that the fields which it lacks no longer count."""
+    def add(
+        self,
+        usage: JsonObject | None,
+        counter: Counter,
+        stands_alone: Callable[[JsonObject], bool] | None = None,
+    ) -> None:
+        """Take a usage object. If it `stands_alone`, the fields that it lacks no longer count."""
         if not usage:
             return
         self._counter = counter
         blank_zeros = 0 in usage.values() and self._only_erases_input(counter(usage))
-        if whole and not blank_zeros:
-            self._budget.spend(size_of({}) - size_of(self.raw))
-            self.raw = {}
-        self._update(self.raw, usage, (None, 0) if blank_zeros else (None,))
+        lacks_fields = stands_alone and not self._raw.keys() <= usage.keys()
+        if stands_alone and lacks_fields and not blank_zeros and stands_alone(usage):
+            self._budget.spend(size_of({}) - size_of(self._raw))
+            self._raw = {}
+        self._update(self._raw, usage, (None, 0) if blank_zeros else (None,))
+        self._budget.check()
 
     def _only_erases_input(self, counts: Counts) -> bool:
-        """No request has zero new input, so zeros that would lower it stand for "not counted"."""
+        """No request has zero new input, so zeros that would lower it stand for "not counted".
+
+        Gateways send them in a last usage (envoyproxy/ai-gateway#1631).
+        """
         inputs, cached = counts[0] or 0, counts[2] or 0
-        earlier = self._counter(self.raw)[0] if self._counter else None
+        earlier = self._counter(self._raw)[0] if self._counter else None
         return inputs == cached and inputs < (earlier or 0)
 
     def _update(self, latest: JsonObject, usage: JsonObject, blanks: tuple[object, ...]) -> None:
@@ -63,10 +73,10 @@ class UsageLedger:
     def so_far(self) -> Usage | None:
         if self._counter is None:
             return self._settled
-        counts = self._counter(self.raw)
+        counts = self._counter(self._raw)
         if all(number is None for number in counts):
             return None
-        return Usage(*counts, settled(self.raw))
+        return Usage(*counts, settled(self._raw))
 
 
 def count(usage: JsonObject, *paths: str) -> int | None:

@@ -1,0 +1,103 @@
+"""The texts of messages and reasoning: each counts once, however often it is stated.
+
+Each content or summary part is a part. The first one starts with the item's fields as they were
+added, and the last one ends with them as they were done. What a later statement changes, as OpenAI
+does with encrypted reasoning in the final response, follows in a part with no text.
+"""
+
+from typing import Any
+
+from ..._events import Extra
+from ..._json import JsonObject, as_objects, as_text, without
+from ..._parts.parts import Parts
+from .items import (
+    BY_PART,
+    OUTPUT_TEXT,
+    SUMMARY,
+    Channel,
+    Given,
+    Item,
+    Text,
+    channels_of,
+    native_of,
+    part_type,
+    parts_of,
+)
+
+_ONLY_WHEN_DONE = ("status", "encrypted_content", "content", "summary")
+
+
+class Texts:
+    def __init__(self, out: Parts) -> None:
+        self._out = out
+
+    def give(self, item: Item, channel: Channel, number: int, piece: str | None) -> Text | None:
+        """Add to one part's text, and return that unless it is still empty."""
+        text = item.texts.get((channel, number))
+        if piece and not text:
+            if channel is SUMMARY and channel in item.totals:
+                self._out.pass_on(Extra("summary_part", {"summary_index": number}))
+            label = item.part.label | {f"{channel.parts}_index": number}
+            part = self._out.open(channel.kind, label)
+            part.note(without(native_of(item, item.fields), *_ONLY_WHEN_DONE))
+            total = item.totals.setdefault(channel, Given())
+            text = item.texts[channel, number] = Text(self._out, part, total)
+        if piece and text:
+            text.add(piece)
+        return text
+
+    def annotate(self, item: Item, number: int, annotation: Any) -> None:
+        item.annotations += 1
+        self._out.extra("annotation", annotation)
+        if text := item.texts.get((OUTPUT_TEXT, number)):
+            text.part.grow({"annotations": [annotation]})
+
+    def restate_part(self, item: Item, channel: Channel, number: int, restated: str) -> None:
+        if not item.has_given(restated):
+            given = item.texts.get((channel, number), Given())
+            self.give(item, channel, number, given.rest_of(restated))
+
+    def restate_item(self, item: Item, fields: JsonObject) -> None:
+        for channel in channels_of(item):
+            stated = parts_of(channel, fields)
+            self._catch_up(item, channel, stated)
+            texts = (text for (of, _), text in item.texts.items() if of is channel)
+            # By their order, since servers number the parts otherwise in the deltas.
+            for text, part in zip(texts, (p for p in stated if p.get(channel.key)), strict=False):
+                _note_annotations(text, part)
+        self._read_extras(item, fields)
+        parts = [text.part for text in item.texts.values()] or [item.part]
+        native = native_of(item, fields)
+        parts[-1].note({key: value for key, value in native.items() if value or not item.closed})
+        for draft in dict.fromkeys([*parts, item.part]):
+            self._out.close(draft)
+
+    def _catch_up(self, item: Item, channel: Channel, stated: list[JsonObject]) -> None:
+        """All of an item's text in one channel, restated."""
+        pieces = [as_text(part.get(channel.key)) for part in stated]
+        restated, given = "".join(pieces), item.totals.get(channel, Given())
+        if item.has_given(restated) or (item.closed and given.size) or not given.rest_of(restated):
+            return
+        start = -given.size
+        for number, piece in enumerate(pieces):
+            if text := self.give(item, channel, number, piece[max(-start, 0) :]):
+                _note_annotations(text, stated[number])  # before the next part ends this one
+            start += len(piece)
+
+    def _read_extras(self, item: Item, fields: JsonObject) -> None:
+        parts = as_objects(fields.get("content"))
+        annotations = [note for part in parts for note in as_objects(part.get("annotations"))]
+        for annotation in annotations[item.annotations :]:
+            item.annotations += 1
+            self._out.extra("annotation", annotation)
+        for part in () if item.closed else parts:
+            if part_type(part, item.kind) not in BY_PART:
+                self._out.extra(as_text(part.get("type")), part)
+        if fields.get("encrypted_content") and not item.signed:
+            item.signed = True
+            self._out.extra("encrypted_content", fields["encrypted_content"])
+
+
+def _note_annotations(text: Text, stated: JsonObject) -> None:
+    if annotations := stated.get("annotations"):
+        text.part.note({"annotations": annotations})
