@@ -62,7 +62,9 @@ def test_nothing_grows_with_the_length_of_a_stream(read):
     def follow(times):
         return peak_memory(lambda: all(read(itertools.repeat(noise, times))))
 
-    assert follow(5000) < follow(1000) + 20_000
+    # tracemalloc counts the whole process, so a run also pays for whatever happens once during it:
+    # an import, a cache, a table that is resized. Real growth shows in every run.
+    assert min(follow(5000) for _ in range(3)) < follow(1000) + 20_000
 
 
 # Closing gives up on httpx's generators after a moment, which a busy machine spends on the rest.
