@@ -147,6 +147,8 @@ def assert_calls_end_once(items):
             case Extra("tool_call_correction", {"index": index, "reason": reason}, choice):
                 if reason == "withdrawn" or (choice, index) in ends:
                     corrected.add((choice, index))
+            case Extra("tool_call_id", {"index": index}, choice) if (choice, index) in ends:
+                corrected.add((choice, index))
     assert starts == set(ends) and not isinstance(items[-1], ToolCallEnd)
     for choice in {choice for choice, _ in starts}:
         calls = Reply.from_events(plain(items), choice).tool_calls

@@ -192,7 +192,7 @@ def test_text_that_is_not_read_is_no_empty_reply(payloads):
 
 def test_a_reply_that_is_truly_empty_is_done():
     echo = {"type": "response.created", "response": {"instructions": [{"content": "Hi"}]}}
-    for payloads in ([], [{"type": "ping"}], [echo], [chunk("stop", content="")]):
+    for payloads in ([echo], [chunk("stop", content="")]):
         assert reply_to(*payloads, "[DONE]").error is None
 
 

@@ -16,10 +16,17 @@ from sse_core import SseParser
 from sse_core.llm import LlmDecoder, sse_event_stream_from_buffer
 
 QUIRKS = cases("quirks")
+# These expect the top-level counts, which leave out a compaction and an advisor.
+BILLED = {
+    "anthropic/anthropic-compaction-1": {"input_tokens": 55377, "output_tokens": 91},
+    "anthropic/anthropic-server-tool-1": {"input_tokens": 4954, "output_tokens": 163},
+}
 
 
 @pytest.mark.parametrize(
-    "case", QUIRKS + cases("trust") + cases("formats"), ids=lambda case: case["name"]
+    "case",
+    QUIRKS + cases("trust") + cases("formats") + cases("documented"),
+    ids=lambda case: case["name"],
 )
 def test_quirk(case):
     body, options = case["body"].encode(), case.get("options", {})
@@ -34,7 +41,8 @@ def test_quirk(case):
 def test_recording(path):
     body = path.read_bytes()
     events = sse_event_stream_from_buffer(body)
-    assert_expected(events, about(path)["expect"])
+    billed = BILLED.get(f"{path.parent.name}/{path.stem}", {})
+    assert_expected(events, about(path)["expect"] | billed)
     if about(path)["dialect"] not in ("bedrock-invoke", "gemini-array"):  # these name framings
         assert decode(body, dialect=about(path)["dialect"]) == events
     assert decode(random_pieces(body, seed=1)) == events

@@ -9,15 +9,16 @@ import msgspec
 
 from .._errors import HttpStatusError, SseError
 from .._text import client_text, excerpt
-from ._json import encodable, settled
+from ._json import encodable, settled, without
 from ._tool_call import ToolCall
 
 
 class Usage(msgspec.Struct, frozen=True):
     """Token counts; None where the provider sent none.
 
-    `input_tokens` includes `cached_tokens`, and `output_tokens` includes `reasoning_tokens`.
-    `raw` is the provider's own usage object, with the latest value of each field.
+    `input_tokens` includes `cached_tokens`, which were read from a cache, and `cache_write_tokens`.
+    `output_tokens` includes `reasoning_tokens`. `raw` is the provider's own usage object, with the
+    latest value of each field.
     """
 
     input_tokens: int | None = None
@@ -25,6 +26,7 @@ class Usage(msgspec.Struct, frozen=True):
     cached_tokens: int | None = None
     reasoning_tokens: int | None = None
     raw: dict[str, Any] = {}
+    cache_write_tokens: int | None = None
 
 
 class _Event(msgspec.Struct, frozen=True, tag_field="type"):
@@ -211,9 +213,11 @@ def event_to_json(event: StreamEvent) -> str:
     """Return the event as one line of JSON, tagged by "type". NaN and infinities become null."""
     if type(event) in ONLY_ITEMS:
         raise TypeError(f'a {type(event).__name__} is not stored: use LlmEncoder("events")')
-    if isinstance(event, (ToolCallStart, Done)):
+    if isinstance(event, (ToolCallStart, Done, Error)):
         fields = msgspec.structs.asdict(event).items()
         said = {name: value for name, value in fields if value or name not in _OPTIONAL_FIELDS}
+        if (usage := said.get("usage")) and usage.cache_write_tokens is None:
+            said["usage"] = without(msgspec.structs.asdict(usage), "cache_write_tokens")
         return msgspec.json.encode({"type": event.__struct_config__.tag, **said}).decode()
     return msgspec.json.encode(event).decode()
 

@@ -60,7 +60,7 @@ def _is_deep(value: Any) -> bool:
         containers = [item for item in level if isinstance(item, (dict, list))]
         if not containers:
             return False
-        level = [x for c in containers for x in (c.values() if isinstance(c, dict) else c)]
+        level = [x for c in containers if c for x in (c.values() if isinstance(c, dict) else c)]
     return True
 
 

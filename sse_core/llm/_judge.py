@@ -46,6 +46,7 @@ Correction = Literal["replaced", "complete", "unfinished", "extended", "damaged"
 Life = Literal["unnamed", "named", "open", "ended", "overrun"]
 
 CORRECTION = "tool_call_correction"  # the kind of the `Extra`
+LATE_ID = "tool_call_id"  # and of the one for an id that came after its call had started
 
 
 class Judge:
@@ -71,12 +72,14 @@ class Judge:
         return self._shape
 
     @property
+    def may_be_complete(self) -> bool:
+        """It is, or would be under a clean end."""
+        return self.standing in ("sound", "replaced", "complete") and self.shape != "invalid"
+
+    @property
     def complete(self) -> bool:
-        if self.standing not in ("sound", "replaced", "complete"):
-            return False
-        if self.shape == "undecided":
-            return self.clean_end or self.standing == "complete"
-        return self.shape == "valid"
+        vouched = self.clean_end or self.standing == "complete"
+        return self.may_be_complete and (self.shape == "valid" or vouched)
 
     def add(self, text: str) -> bytes:
         """Append to the text, and return what that added to `data`."""
@@ -124,15 +127,17 @@ def _shape_of(arguments: str, custom: bool) -> Shape:
     return "undecided" if text[-1].isdigit() else "valid"
 
 
-def is_clean(finish_reason: str | None) -> bool:
-    """Say whether a `Done` for this reason is a clean end."""
-    return finish_reason not in ("length", "content_filter", "incomplete")
-
-
 def correction_in(extra: Extra) -> tuple[int, Correction, str] | None:
     """The call's index, the reason and any new arguments. An unknown reason is "unfinished"."""
     match extra.data:
         case {"index": int(index), "reason": str(word)} if extra.kind == CORRECTION:
             reason: Correction = next((r for r in get_args(Correction) if r == word), "unfinished")
             return index, reason, str(extra.data.get("arguments") or "")
+    return None
+
+
+def late_id_in(extra: Extra) -> tuple[int, str] | None:
+    match extra.data:
+        case {"index": int(index), "id": str(id)} if extra.kind == LATE_ID:
+            return index, id
     return None

@@ -50,7 +50,7 @@ class Pipeline:
         try:
             self._framing.feed(chunk)
         except MessageTooLargeError as exc:
-            self._overflowed(exc)
+            self.refuse(exc)
         return self._out.state not in OVER
 
     def feed_message(self, data: str, event: str) -> None:
@@ -80,9 +80,10 @@ class Pipeline:
             try:
                 step()
             except MessageTooLargeError as exc:
-                self._overflowed(exc)
+                self.refuse(exc)
 
-    def _overflowed(self, failure: MessageTooLargeError) -> None:
+    def refuse(self, failure: MessageTooLargeError) -> None:
+        """A limit is passed: give up what is held, and read no more."""
         if not self.finished:  # the limit does not apply after the terminal event
             self._payloads.stop()
             self.overflow = failure

@@ -13,15 +13,16 @@ from ._json import JsonObject, as_objects, as_text, dump, has_content, load
 ERROR_EVENT = "error"
 
 _MESSAGE_FIELDS = ("message", "Message", "detail", "msg", "status_msg", "errors")
+_SUCCESSES = ("0", "200", "ok", "success", "succeeded", "successful")
 _CODE_FIELDS = ("code", "type", "status_code", "statusCode", "status", "error_type")
 
 
-def find_error(payload: JsonObject) -> Error | None:
-    """The error that a message's payload reports, if any."""
+def find_error(payload: JsonObject, guess: bool = True) -> Error | None:
+    """The error that a payload reports. To `guess` is to go by a "detail" or a message's code."""
     for name, fields in payload.items():
         if name.endswith("Exception") and len(payload) == 1:  # as AWS's SDKs give one
             return Error("provider", provider_error(fields).message, name)
-    return find_stated_error(payload) or status_error(payload.get("base_resp"))
+    return find_stated_error(payload, guess) or status_error(payload.get("base_resp"))
 
 
 def status_error(status: Any) -> Error | None:
@@ -33,13 +34,13 @@ def status_error(status: Any) -> Error | None:
     return provider_error(status) if failed else None
 
 
-def find_stated_error(payload: JsonObject) -> Error | None:
+def find_stated_error(payload: JsonObject, guess: bool = True) -> Error | None:
     kind = as_text(payload.get("type") or payload.get("object"))
     if (
         has_content(payload.get("error"))
         or kind in ("error", "response.error")
         or (kind.endswith("_error") and "message" in payload)
-        or (not kind and _is_untagged_error(payload))
+        or (guess and not kind and _is_untagged_error(payload))
     ):
         return provider_error(payload)
     return None
@@ -80,7 +81,8 @@ def _is_untagged_error(payload: JsonObject) -> bool:
     if payload.get("errors") or payload.get("detail"):
         return True
     code = _first([payload], _CODE_FIELDS[:-2], (str, int))
-    return bool(_first([payload], _MESSAGE_FIELDS, (str,))) and code not in (None, "0", 200, "200")
+    is_failure = code is not None and str(code).lower() not in _SUCCESSES
+    return is_failure and bool(_first([payload], _MESSAGE_FIELDS, (str,)))
 
 
 def _first(layers: list[JsonObject], fields: tuple[str, ...], types: tuple[type, ...]) -> Any:

@@ -29,7 +29,8 @@ from ._events import (
     ToolCallStart,
     Usage,
 )
-from ._judge import Judge, correction_in, is_clean
+from ._finish import is_clean
+from ._judge import Judge, correction_in, late_id_in
 from ._tool_call import ToolCall
 
 
@@ -176,12 +177,14 @@ class Reply:
         self._calls[index].judge.end(call)
 
     def _follow(self, extra: Extra) -> None:
-        """Two kinds of `Extra` change what earlier events said."""
+        """Three kinds of `Extra` change what earlier events said."""
         if correction := correction_in(extra):
             index, reason, arguments = correction
             self._call(index).judge.correct(reason)
             if reason == "replaced":
                 self._calls[index].judge.replace(arguments)
+        if (late := late_id_in(extra)) and (start := self._call(late[0]).start):
+            self._calls[late[0]].start = msgspec.structs.replace(start, id=late[1])
         match extra.data:
             case {"to": {"model": str(model)}} if extra.kind == "fallback":
                 self.model = model

@@ -3,8 +3,8 @@
 from collections import deque
 from typing import cast
 
-from sse_core import EmptyReplyError, ReplyError, SseError, TransportError
-from sse_core._chunks import as_bytes
+from sse_core import EmptyReplyError, MessageTooLargeError, ReplyError, SseError, TransportError
+from sse_core._chunks import MAX_MESSAGE_SIZE, as_bytes
 from sse_core._text import excerpt
 from sse_core.llm import ContentDelta, Done, Error, Reply, StreamItem, Usage
 from sse_core.llm._decoder import DecoderOptions
@@ -15,6 +15,8 @@ from sse_core.llm._pipeline import Pipeline
 
 from .options import EventOptions, check_names
 from .reader import Reader
+
+_PIECE = 60  # what an object costs, beside its text
 
 
 class _LiveReply(Reply):
@@ -40,6 +42,8 @@ class EventReader(Reader[StreamItem | bytes]):
         self._items: deque[StreamItem] = deque()
         self.ready = self._items  # type: ignore[assignment]
         self._pipeline = Pipeline(self._items, **cast(DecoderOptions, options))
+        self._limit = 4 * max(options.get("max_message_size", 0), MAX_MESSAGE_SIZE)
+        self._size = 0  # of the reply, roughly
         self._last: object = None  # the last item that was handed over
         self._passed_all = False  # of the reply, as bytes
         self.reply: Reply = _LiveReply(self._pipeline.usage)
@@ -47,6 +51,8 @@ class EventReader(Reader[StreamItem | bytes]):
     def feed(self, chunk: bytes) -> None:
         if self.state != "reading":
             return
+        if self._size > self._limit:
+            self._refuse_more()
         try:
             if type(chunk) is not bytes and is_payload(chunk):
                 self._feed_payload(chunk)
@@ -68,6 +74,12 @@ class EventReader(Reader[StreamItem | bytes]):
         if as_bytes:
             self.ready = deque()
 
+    def _refuse_more(self) -> None:
+        """Or an endless server would fill the memory with `reply`."""
+        problem = f"the reply takes more than {self._limit} bytes"
+        advice = "a greater max_message_size raises this limit"
+        self._pipeline.refuse(MessageTooLargeError(f"{problem} ({advice})"))
+
     def _feed_payload(self, payload: object) -> None:
         if self.gives_bytes:
             raise TypeError("iter_bytes() needs a source of bytes, not of parsed payloads")
@@ -86,7 +98,7 @@ class EventReader(Reader[StreamItem | bytes]):
 
     def _fold(self) -> None:
         while self._items:
-            self.reply.add(self._items.popleft())
+            self.hand_over(self._items.popleft())
         if self._pipeline.overflow and not self.reply.error:
             self.reply.add(Error("malformed", str(self._pipeline.overflow)))
 
@@ -98,7 +110,11 @@ class EventReader(Reader[StreamItem | bytes]):
 
     def hand_over(self, item: StreamItem | bytes) -> StreamItem | bytes:
         self._last = item
-        if not isinstance(item, bytes):
+        if type(item) is ContentDelta:
+            self._size += len(item.text) + _PIECE
+            self.reply.add(item)
+        elif not isinstance(item, bytes):
+            self._size += _size_of(item)
             self.reply.add(item)
         return item
 
@@ -115,7 +131,8 @@ class EventReader(Reader[StreamItem | bytes]):
 
     def raise_failure(self) -> None:
         """At the end of the items. Only the reading thread can know whether it got the last."""
-        if self.failure is None and not (self._passed_all or isinstance(self._last, Done | Error)):
+        got_the_end = not self.gives_bytes and isinstance(self._last, Done | Error)
+        if self.failure is None and not (self._passed_all or got_the_end):
             self.failure = TransportError("the stream was closed before the end of the reply")
         if isinstance(self.failure, SseError):
             self.failure.reply = self.reply
@@ -141,6 +158,13 @@ class EventReader(Reader[StreamItem | bytes]):
     def _about_reply(self, error: ReplyError) -> ReplyError:
         error.reply = self.reply
         return error
+
+
+def _size_of(item: StreamItem) -> int:
+    if text := getattr(item, "text", None) or getattr(item, "arguments", None):
+        return len(text) + _PIECE
+    shown = "" if isinstance(item, Done) else repr(item)
+    return len(shown) + _PIECE * (4 + shown.count("{") + shown.count("["))
 
 
 def answer_text(event: StreamItem) -> str | None:

@@ -73,7 +73,7 @@ def _is_converse(payload: JsonObject, kind: str) -> bool:
 
 def _is_ollama(payload: JsonObject, kind: str) -> bool:
     has_content = isinstance(payload.get("message"), dict) or "response" in payload
-    return isinstance(payload.get("done"), bool) and has_content
+    return has_content and (isinstance(payload.get("done"), bool) or "done_reason" in payload)
 
 
 def _is_cohere(payload: JsonObject, kind: str) -> bool:

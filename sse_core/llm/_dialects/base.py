@@ -32,9 +32,11 @@ class Dialect(ABC):
     """Tells `Parts` what the payloads of one wire format say."""
 
     payload_type: ClassVar[type[Payload] | None]  # None for a dict
+    always_has_reason: ClassVar[bool] = True  # so a reply with no finish reason has lost it
 
     def __init__(self, out: Parts) -> None:
         self.out = out
+        out.expects_reason = self.always_has_reason
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         """The first payload, or for a whole reply, the payloads that would have brought it."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from .._events import ContentDelta
+from .._events import ContentDelta, Usage
 from .._json import (
     REFUSED,
     JsonObject,
@@ -19,7 +19,7 @@ from .._json import (
 from .._parts.blocks import Blocks
 from .._parts.draft import Call, Draft
 from .._parts.parts import Parts
-from .._parts.usage import Counts, count, total
+from .._parts.usage import count, total
 from .base import Dialect, Outcome, Payload
 
 _EVENTS = (
@@ -227,8 +227,8 @@ def _blocks_of(part: Draft) -> Iterator[JsonObject]:
         yield from texts
 
 
-def _count_tokens(usage: JsonObject) -> Counts:
+def _count_tokens(usage: JsonObject) -> Usage:
     cached = count(usage, "cacheReadInputTokens", "cacheReadInputTokenCount")
     written = count(usage, "cacheWriteInputTokens", "cacheWriteInputTokenCount")
     inputs = total(count(usage, "inputTokens"), cached, written)
-    return inputs, count(usage, "outputTokens"), cached, None
+    return Usage(inputs, count(usage, "outputTokens"), cached, cache_write_tokens=written)

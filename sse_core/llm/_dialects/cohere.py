@@ -4,12 +4,12 @@ from typing import Any
 
 import msgspec
 
-from .._events import Error
-from .._json import JsonObject, as_arguments, as_object, as_objects, has_content, sent
+from .._events import Error, Usage
+from .._json import JsonObject, as_arguments, as_object, as_objects, as_text, has_content, sent
 from .._parts.blocks import Blocks
 from .._parts.draft import Call, Draft
 from .._parts.parts import Parts
-from .._parts.usage import Counts, count
+from .._parts.usage import count
 from .._provider_errors import provider_error
 from .anthropic.turn import TEXT_FIELDS
 from .base import Dialect, Outcome, Payload
@@ -62,6 +62,8 @@ class Cohere(Dialect):
                 for call in as_objects(message.tool_calls):
                     self._read_call(index, call, (payload.type or event) == "tool-call-start")
             case "tool-call-end":
+                if index is not None and not self._blocks.has_seen(index):
+                    self._blocks.start_orphan(index)
                 self._blocks.stop(index)
             case "citation-start":
                 self._read_citations(as_objects(message.citations))
@@ -86,6 +88,8 @@ class Cohere(Dialect):
         if starts:
             block = {"id": call.get("id"), "name": function.get("name")}
             self._blocks.start_call(index, block, "id", "name")
+        elif isinstance(known := self._blocks.open.get(index), Call) and not known.id:
+            self.out.name(known, as_text(call.get("id")), "")
         self._blocks.add_input(index, as_arguments(function.get("arguments")))
 
     def _read_citations(self, citations: list[JsonObject]) -> None:
@@ -115,7 +119,9 @@ class Cohere(Dialect):
         return [message]
 
 
-def _count_tokens(usage: JsonObject) -> Counts:
+def _count_tokens(usage: JsonObject) -> Usage:
     """Not `billed_units`, which leave out the tokens of Cohere's own template."""
     inputs, outputs = count(usage, "tokens.input_tokens"), count(usage, "tokens.output_tokens")
-    return inputs, outputs, count(usage, "cached_tokens"), count(usage, "tokens.reasoning_tokens")
+    return Usage(
+        inputs, outputs, count(usage, "cached_tokens"), count(usage, "tokens.reasoning_tokens")
+    )

@@ -18,10 +18,10 @@ from .._events import (
     ToolCallDelta,
     ToolCallStart,
 )
-from .._json import JsonObject, has_content
-from .._judge import CORRECTION, correction_in
+from .._finish import neutral_reason
+from .._json import JsonObject
+from .._judge import CORRECTION, correction_in, late_id_in
 from .._parts.draft import Call, Draft, Ending
-from .._parts.finish import neutral_reason
 from .._parts.parts import Parts
 from .._provider_errors import ERROR_EVENT, find_error
 from . import DialectFunction
@@ -32,6 +32,7 @@ class EventDialect(Dialect):
     """The base of a dialect that already has events. Text outside any borders is a run."""
 
     payload_type = None
+    always_has_reason = False
     call_ending: Ending
 
     def __init__(self, out: Parts) -> None:
@@ -95,8 +96,10 @@ class EventDialect(Dialect):
 
     def _start_call(self, start: ToolCallStart) -> None:
         call = self._calls.get((start.choice, start.index))
-        if call and call.life == "open" and (call.id, call.name) == (start.id, start.name):
-            return  # a function keeps no state, so it may say this with every fragment
+        if call and call.life == "open" and call.name == start.name and call.id in (start.id, None):
+            # A function keeps no state, so it may say this with every fragment.
+            self.out.name(call, "" if call.id else start.id or "", "")
+            return
         if not call or call.started or call.id or call.judge.data:  # else its border opened it
             call = self._calls[start.choice, start.index] = self._open_call(start.choice)
         call.judge.custom = start.custom
@@ -113,7 +116,9 @@ class EventDialect(Dialect):
             index, reason, arguments = correction
             if call := self._calls.get((extra.choice, index)):
                 self.out.correct(call, reason, arguments)
-        elif extra.kind != CORRECTION and (self.call_ending == "brace" or has_content(extra.data)):
+        elif (late := late_id_in(extra)) and (call := self._calls.get((extra.choice, late[0]))):
+            self.out.name(call, late[1], "")
+        elif extra.kind != CORRECTION:
             self.out.pass_on(extra)
 
     def _tell_done(self, done: Done) -> Outcome:
@@ -139,17 +144,33 @@ class FunctionDialect(EventDialect):
     def __init__(self, out: Parts, function: DialectFunction) -> None:
         super().__init__(out)
         self._function = function
+        self._ordinary_codes: tuple[object, ...] = ()  # of payloads that only looked like errors
         out.mend_surrogates()
 
     def read(self, payload: JsonObject, event: str | None) -> Outcome | Error:
-        if event == ERROR_EVENT or find_error(payload):
+        if event == ERROR_EVENT or find_error(payload, guess=False):
             return Outcome.UNKNOWN
+        guess = find_error(payload)
         try:
-            return self._tell_all(self._function(payload, event))
+            if guess is None or guess.code in self._ordinary_codes:
+                return self._tell_all(self._function(payload, event))
+            if items := self._content_in(payload, event):
+                self._ordinary_codes = (guess.code,)
+                return self._tell_all(items)
         except BaseException:
             self.flush()
             self.out.end_in(None)  # or the reply could go on without this payload's content
             raise
+        return guess
+
+    def _content_in(self, payload: JsonObject, event: str | None) -> list[StreamItem]:
+        """A payload that only looks like an error is none if the function finds content in it."""
+        try:
+            items: list[StreamItem] = list(self._function(payload, event) or ())
+        except Exception:  # it was written for the payloads of a reply, and this is none
+            return []
+        fields = ("text", "name", "arguments")
+        return items if any(getattr(item, f, None) for item in items for f in fields) else []
 
     def _tell_all(self, items: Iterable[StreamItem] | None) -> Outcome | Error:
         for item in items or ():

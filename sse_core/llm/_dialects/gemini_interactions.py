@@ -4,13 +4,13 @@ from typing import Any
 
 import msgspec
 
-from .._events import Error, PartKind
+from .._events import Error, PartKind, Usage
+from .._finish import is_failure
 from .._json import JsonObject, as_arguments, as_object, as_objects, as_text, has_content, sent
 from .._parts.blocks import Blocks
 from .._parts.draft import Call, Draft
-from .._parts.finish import is_failure
 from .._parts.parts import Parts
-from .._parts.usage import Counts, count, total
+from .._parts.usage import count, total
 from .._provider_errors import provider_error
 from .base import Dialect, Outcome, Payload
 
@@ -41,6 +41,7 @@ class Event(Payload, gc=False):
     delta: JsonObject | None = None
     interaction: Interaction | None = None
     status: str | None = None
+    continuation_token: Any = None
     metadata: Metadata | None = None
     usage: JsonObject | None = None
 
@@ -51,6 +52,7 @@ class GeminiInteractions(Dialect):
     def __init__(self, out: Parts) -> None:
         super().__init__(out)
         self._steps = Blocks(out, input_field="arguments")
+        self._echo: tuple[int | None, ...] = ()  # the index of a step that repeats the user
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         if payload.get("object") != "interaction":
@@ -66,17 +68,17 @@ class GeminiInteractions(Dialect):
             case "step.delta":
                 self._read_delta(payload.index, payload.delta or {})
             case "step.start":
-                step = payload.step or {}
-                self._start_step(payload.index, step)
-                if step.get("type") == "model_output" and has_content(step.get("error")):
-                    return provider_error(step["error"])
+                return self._start_step(payload.index, payload.step or {}) or Outcome.READ
             case "step.stop":
-                self._steps.stop(payload.index)
+                self._steps.read_stop(payload.index)
             case "interaction.created":
                 return self.out.begin(interaction.id, interaction.model) or Outcome.READ
             case "interaction.completed":
                 return self._read_ending(interaction)
-            case "interaction.status_update" if is_failure(payload.status or ""):
+            case "interaction.status_update":
+                self.out.extra("continuation_token", payload.continuation_token)
+                if not is_failure(payload.status or ""):
+                    return Outcome.UNKNOWN
                 self.out.finish(payload.status)
             case _:
                 return Outcome.UNKNOWN
@@ -86,7 +88,8 @@ class GeminiInteractions(Dialect):
         self.out.identify(interaction.id, interaction.model)
         if not self.out.has_content:
             for step in as_objects(interaction.steps):
-                self._start_step(None, step)
+                if error := self._start_step(None, step):
+                    return error
         status = interaction.status
         if status in _UNFINISHED:
             return Outcome.READ
@@ -96,8 +99,10 @@ class GeminiInteractions(Dialect):
         self.out.finish(status, neutral="length" if status in _CUT_SHORT else None)
         return Outcome.MARKER
 
-    def _start_step(self, index: int | None, step: JsonObject) -> None:
+    def _start_step(self, index: int | None, step: JsonObject) -> Error | None:
         kind = as_text(step.get("type")) or "model_output"
+        self._echo = (index,) if kind == "user_input" else ()
+        self._steps.note_start(index)
         if kind == "function_call":
             self._steps.start_call(index, step, "id", "name")
             self.out.extra("signature", step.get("signature"))
@@ -110,10 +115,14 @@ class GeminiInteractions(Dialect):
             self._read_signature(index, step.get("signature"))
         else:
             self._steps.start_opaque(index, kind, step)
+        failed = kind == "model_output" and has_content(step.get("error"))
+        return provider_error(step["error"]) if failed else None
 
     def _read_delta(self, index: int | None, delta: JsonObject) -> None:
         kind = delta.get("type")
-        if kind == "arguments_delta":
+        if index in self._echo:
+            self.out.extra("user_input", delta)
+        elif kind == "arguments_delta":
             self._steps.add_input(index, as_arguments(delta.get("arguments")))
         elif self._steps.is_opaque(index):
             self._steps.grow(index, "other", delta)
@@ -128,7 +137,7 @@ class GeminiInteractions(Dialect):
         step = self._steps.find(index, kind)
         if "text" in content:
             self._steps.text(index, kind, content["text"])
-        elif "annotations" not in content:
+        elif "annotations" not in content or content.get("type") in _MEDIA:
             self.out.extra(as_text(content.get("type")) or "content", content)
             if content.get("type") in _MEDIA:
                 self.out.add_part("other", content)
@@ -166,8 +175,8 @@ def _step_of(part: Draft) -> JsonObject:
     return sent(type=kind, signature=part.native.get("signature"), **{field: content or None})
 
 
-def _count_tokens(usage: JsonObject) -> Counts:
+def _count_tokens(usage: JsonObject) -> Usage:
     thoughts = count(usage, "total_thought_tokens")
     inputs = total(count(usage, "total_input_tokens"), count(usage, "total_tool_use_tokens"))
     outputs = total(count(usage, "total_output_tokens"), thoughts)
-    return inputs, outputs, count(usage, "total_cached_tokens"), thoughts
+    return Usage(inputs, outputs, count(usage, "total_cached_tokens"), thoughts)

@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
-from .._events import ContentDelta, PartKind
+from .._events import ContentDelta, PartKind, Usage
 from .._json import REFUSED, JsonObject, as_arguments, as_object, as_objects, as_text, sent
 from .._parts.draft import Call, Draft
-from .._parts.usage import Counts, count
+from .._parts.usage import count
 from .base import Dialect, Outcome, Payload
 
 
@@ -77,7 +77,9 @@ class Ollama(Dialect):
         return True
 
     def read(self, chunk: Chunk, event: str | None) -> Outcome:
-        if chunk.done is None and chunk.message is None and chunk.response is None:
+        # Some servers leave out `done` beside the reason (ollama/ollama-vscode#61).
+        done = bool(chunk.done_reason) if chunk.done is None else chunk.done
+        if chunk.done is None and not done and chunk.message is None and chunk.response is None:
             return Outcome.UNKNOWN
         self.out.identify(None, chunk.model, start=True)
         message = chunk.message or Message(chunk.response, chunk.thinking)
@@ -90,7 +92,7 @@ class Ollama(Dialect):
             self.out.extra(kind, getattr(chunk, kind))
         if media := sent(images=message.images or None, image=chunk.image or None):
             self.out.add_part("other", media)
-        if not chunk.done:
+        if not done:
             return Outcome.READ
         usage = {name: value for name in _USAGE if (value := getattr(chunk, name)) is not None}
         self.out.usage.add(usage, _count_tokens)
@@ -125,5 +127,5 @@ class Ollama(Dialect):
         ]
 
 
-def _count_tokens(usage: JsonObject) -> Counts:
-    return count(usage, "prompt_eval_count"), count(usage, "eval_count"), None, None
+def _count_tokens(usage: JsonObject) -> Usage:
+    return Usage(count(usage, "prompt_eval_count"), count(usage, "eval_count"))

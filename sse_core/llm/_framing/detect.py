@@ -76,7 +76,9 @@ class AnyFraming:
         return bytes(self._kept).removeprefix(BOM_UTF8)
 
     def _try_json(self, splitter: JsonSplitter, data: bytes) -> None:
-        for kind, text in splitter.split(data):
+        excess = max(len(self._kept) - self._max_size - _MOST_UNRECOGNISED, 0)
+        # Bytes past the limit must not decide, or a large chunk would differ from small ones.
+        for kind, text in splitter.split(data[: len(data) - excess]):
             payload = load_object(text) or {}
             if kind == "value" and self._payloads.recognises(payload):
                 self._kept[:] = self._text()
@@ -89,7 +91,7 @@ class AnyFraming:
             if kind == "junk" or self._unrecognised > _MOST_UNRECOGNISED:
                 self._choose(self.sse)
                 return
-        if splitter.state == "junk" or len(self._kept) > self._max_size + _MOST_UNRECOGNISED:
+        if splitter.state == "junk" or excess:
             self._choose(self.sse)
 
     def _is_cut(self) -> bool:

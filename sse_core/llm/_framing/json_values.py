@@ -14,6 +14,7 @@ from .._payloads.reader import PayloadReader
 from .sse import SseFraming
 from .stray import is_cut_field
 
+_first_item = re.compile(rb"\S").search
 _next_item = re.compile(rb"[^\s,]").search
 _lone_brace = re.compile(rb"\{[ \t\r]{0,80}\n").fullmatch
 _FIELD_STARTS = b"deir"  # of SSE's fields; no line of JSON starts with one
@@ -65,7 +66,8 @@ class JsonSplitter:
         return first_byte in _FIELD_STARTS or (self.state == "line" and first_byte in b"{")
 
     def _find_piece(self, line: bytes, position: int) -> int:
-        if not (found := _next_item(line, position)):
+        find = _first_item if self.state == "start" else _next_item
+        if not (found := find(line, position)):
             return len(line)
         if found[0] == (b"[" if self.state == "start" else b"]" if self.in_array else None):
             self.state, self.in_array = "between", not self.in_array

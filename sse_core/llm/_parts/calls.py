@@ -10,7 +10,7 @@ from collections import OrderedDict
 from .._events import Extra, ToolCallDelta, ToolCallEnd, ToolCallStart
 from .._filters.surrogates import split_half
 from .._json import encodable, settled
-from .._judge import CORRECTION, Correction, Judge
+from .._judge import CORRECTION, LATE_ID, Correction, Judge
 from .._nesting import Nesting
 from .._tool_call import ToolCall
 from .budget import Budget
@@ -25,6 +25,11 @@ class Losses:
 
     payloads = 0
     upstream = 0  # skipped by whoever made the events that are being read
+    shown = ""  # how the reply's own payloads first showed that one was lost
+
+    def show(self, problem: str) -> None:
+        self.payloads += 1
+        self.shown = self.shown or problem
 
 
 class Calls:
@@ -49,14 +54,17 @@ class Calls:
 
     def name(self, call: Call, id: str = "", name: str = "", namespace: str = "") -> None:
         """Until a call starts, its name may come in pieces (continuedev/continue#5849)."""
+        self._budget.spend(len(id) + len(namespace))
         if call.started:
+            if id:  # it may follow the first arguments (QwenLM/Qwen-Agent#943)
+                call.id = encodable(id)
+                self._output.emit(Extra(LATE_ID, {"index": call.index, "id": call.id}, call.choice))
             return
-        self._budget.spend(len(id) + len(name) + len(namespace))
         call.id, call.namespace = id or call.id, namespace or call.namespace
         pieces = self._names.get(call, [])
         if not name or (len(name) >= len(pieces) and name == "".join(pieces)):
             return  # some repeat the name with every fragment (SillyTavern/SillyTavern#5948)
-        self._budget.spend(60)
+        self._budget.spend(60 + len(name))
         self._names.setdefault(call, pieces).append(name)
         call.life = "named"
         self._awaiting.add(call)
@@ -83,9 +91,12 @@ class Calls:
             where = (call.choice, call.namespace, call.judge.custom)
             self._output.emit(ToolCallStart(call.index, call.id, call.name, *where))
 
-    def only_open(self) -> Call | None:
-        """The call for a fragment that names none. If there are several, none can be trusted."""
-        calls = self._awaiting or self._with_placeholder
+    def only_open(self, has_index: bool) -> Call | None:
+        """The call for a fragment that names none. If there are several, none can be trusted.
+
+        One with an index of its own more likely lost its start than replaces another call's {}.
+        """
+        calls = self._awaiting if has_index else self._awaiting or self._with_placeholder
         if len(calls) > 1:
             self._unplaced += 1
         if len(calls) != 1:
@@ -142,11 +153,22 @@ class Calls:
             self._bordered[call] = True
             self._end_part(call)
 
-    def flush(self, clean_end: bool) -> None:
-        """End every call. One that never got a name cannot be run, but it did arrive."""
+    def count_unnamed(self) -> None:
+        """At the end, a call with no name shows that the payload that had it was lost."""
+        for call in self.all:
+            if call.life == "unnamed" and (call.id or call.judge.data.strip() or call.orphan):
+                self._lost.show("a piece of a tool call has no start or no name")
+
+    def flush(self, clean_end: bool, lost_reason: bool) -> None:
+        """End every call. One that never got a name cannot be run, but it did arrive.
+
+        With a `lost_reason`, the `Done` will look cleaner than it is.
+        """
         self.start()
         for call in self.all:
             self._settle_half(call)
+            if lost_reason and call.life == "open" and call.judge.shape == "undecided":
+                self.correct(call, "unfinished")
             call.judge.clean_end = clean_end
             if call.life == "open":
                 self._end(call)

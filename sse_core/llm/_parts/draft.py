@@ -111,6 +111,7 @@ class Call(Draft):
     ending: Ending
     faults_before: int  # how many payloads and fragments had been lost when it began
     nesting: Nesting | None = None  # while its text is watched for a closing brace
+    orphan = False  # the format spoke of it, though it never started
     half = ""  # of a character, at the end of its last fragment
     fingerprint = 0  # of its arguments, from its end on
     late: Judge | None = None  # text after its end, which may turn out to restate them

@@ -40,7 +40,7 @@ class Fragments:
         key, id, name, arguments, custom, extra_content = fragment
         call = self._find(key, id, name)
         if call is None and arguments and not (id or name):
-            call = self._calls.only_open()
+            call = self._calls.only_open(has_index=key is not None)
             if call:
                 # The index has drifted (dirac-run/dirac#215), and may yet begin a call of its own.
                 key = None
@@ -72,7 +72,10 @@ class Fragments:
         if call.life == "unnamed":
             return False
         if fragment.id:
-            return fragment.id != call.id and (call.id is not None or call.started)
+            if call.id is not None:
+                return fragment.id != call.id
+            goes_on = call.life == "open" and call not in self._ends_in_brace
+            return call.started and not (goes_on and fragment.name == call.name)
         if call is beside and not call.started:
             return True
         # With no id to go by: the arguments have ended, and other ones or another name follow.

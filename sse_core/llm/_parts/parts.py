@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from .._events import DELTAS, Done, Error, Extra, PartKind, StreamItem, StreamStart, mended
 from .._filters import TextFilter, ThinkTags
 from .._filters.surrogates import SurrogateMender
+from .._finish import is_clean, neutral_reason
 from .._json import JsonObject, has_content, sendable
-from .._judge import CORRECTION, Correction, Judge, is_clean
+from .._judge import CORRECTION, LATE_ID, Correction, Judge
 from .budget import RECORD, Budget, size_of
 from .calls import Calls, Losses
 from .draft import Call, Draft, Ending
-from .finish import Reasons, neutral_reason
+from .finish import Reasons
 from .fragments import Fragment, Fragments
 from .output import Output
 from .usage import UsageLedger
@@ -28,6 +29,7 @@ class Parts:
     ) -> None:
         self.keep_output = keep_output
         self.origin: str | None = None
+        self.expects_reason = False  # the format always gives a finish reason
         self.output = Output(queue, direct=not keep_output)
         self._budget = Budget(limit)
         self.usage = UsageLedger(self._budget)
@@ -40,6 +42,7 @@ class Parts:
         self._filters: list[TextFilter[Draft]] = []  # in the order of the flow
         self._say: Callable[[Draft, PartKind, str], None] = self.output.text
         self._mends = False
+        self._has_other = False
         if think_tags:
             from .._filters.think_tags import ThinkTagSplitter
 
@@ -67,7 +70,8 @@ class Parts:
     def extra(self, kind: str, data: Any, choice: int = 0) -> None:
         if data and has_content(data):
             # A field of the provider's must not pass for our own word.
-            self.pass_on(Extra(f"provider_{kind}" if kind == CORRECTION else kind, data, choice))
+            is_ours = kind in (CORRECTION, LATE_ID)
+            self.pass_on(Extra(f"provider_{kind}" if is_ours else kind, data, choice))
 
     def pass_on(self, extra: Extra) -> None:
         # A copy if the turn may share it, since the user may change what they are handed.
@@ -89,6 +93,7 @@ class Parts:
         part = Draft(kind, choice, self.origin, self._budget, self.keep_output)
         part.loose, part.label = label is None, label or {}
         part.charge(size_of(label))
+        self._has_other |= kind == "other"
         self._enlist(part)
         return part
 
@@ -168,7 +173,7 @@ class Parts:
         return call
 
     def only_open_call(self, choice: int = 0) -> Call | None:
-        return self._calls_of(choice).only_open()
+        return self._calls_of(choice).only_open(has_index=True)
 
     def correct(self, call: Call, reason: Correction, arguments: str = "") -> None:
         """With "replaced", state the arguments in full: only a difference is announced."""
@@ -182,6 +187,17 @@ class Parts:
     @property
     def has_content(self) -> bool:
         return self.output.state == "content" or bool(self._calls)
+
+    @property
+    def lacks_its_calls(self) -> bool:
+        """It stopped for tool calls, and has neither one nor a block that might be one."""
+        calls = self._calls[0].all if 0 in self._calls else ()
+        has_call = self._has_other or any(call.life != "unnamed" for call in calls)
+        return self.reasons.neutral[0] == "tool_calls" and not has_call
+
+    def count_unnamed_calls(self) -> None:
+        for calls in self._calls.values():
+            calls.count_unnamed()
 
     def check_limit(self) -> None:
         self._budget.check()
@@ -232,7 +248,9 @@ class Parts:
 
     def _flush(self, done: bool) -> None:
         for choice, calls in self._calls.items():
-            calls.flush(clean_end=done and is_clean(self._reason_of(choice)))
+            reason = self._reason_of(choice)
+            lost_reason = done and self.expects_reason and reason is None
+            calls.flush(done and is_clean(reason) and not lost_reason, lost_reason)
         for stage in self._filters:
             stage.flush()
         for run in self._runs.values():

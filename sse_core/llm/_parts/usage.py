@@ -9,9 +9,7 @@ from .._events import Usage
 from .._json import JsonObject, settled
 from .budget import Budget, size_of
 
-# Input, output, cached and reasoning tokens, as `Usage` defines them.
-Counts = tuple[int | None, int | None, int | None, int | None]
-Counter = Callable[[JsonObject], Counts]
+Counter = Callable[[JsonObject], Usage]
 _Count = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]  # so that any sum can be written
 
 
@@ -42,13 +40,13 @@ class UsageLedger:
         self._update(self._raw, usage, (None, 0) if blank_zeros else (None,))
         self._budget.check()
 
-    def _only_erases_input(self, counts: Counts) -> bool:
+    def _only_erases_input(self, counts: Usage) -> bool:
         """No request has zero new input, so zeros that would lower it stand for "not counted".
 
         Gateways send them in a last usage (envoyproxy/ai-gateway#1631).
         """
-        inputs, cached = counts[0] or 0, counts[2] or 0
-        earlier = self._counter(self._raw)[0] if self._counter else None
+        inputs, cached = counts.input_tokens or 0, counts.cached_tokens or 0
+        earlier = self._counter(self._raw).input_tokens if self._counter else None
         return inputs == cached and inputs < (earlier or 0)
 
     def _update(self, latest: JsonObject, usage: JsonObject, blanks: tuple[object, ...]) -> None:
@@ -74,9 +72,9 @@ class UsageLedger:
         if self._counter is None:
             return self._settled
         counts = self._counter(self._raw)
-        if all(number is None for number in counts):
-            return None
-        return Usage(*counts, settled(self._raw))
+        return (
+            None if counts == Usage() else msgspec.structs.replace(counts, raw=settled(self._raw))
+        )
 
 
 def count(usage: JsonObject, *paths: str) -> int | None:

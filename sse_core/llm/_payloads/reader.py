@@ -15,6 +15,7 @@ from .._parts.draft import Draft
 from .._parts.output import OVER
 from .._parts.parts import Parts
 from .._provider_errors import ERROR_EVENT, error_from_text, find_error
+from .crowding import find_crowding, may_be_crowded
 from .ending import Ending
 from .unread import Unread, is_damaged
 
@@ -117,7 +118,9 @@ class PayloadReader:
     def _read_typed(self, text: str, event: str | None) -> bool:
         """A well-formed payload goes straight into structs, and is never built as dicts."""
         dialect = self._dialect
-        if dialect is None or dialect.payload_type is None or may_be_deep(text):
+        if dialect is None or dialect.payload_type is None:
+            return False
+        if may_be_deep(text) or may_be_crowded(text):
             return False
         try:
             payload = _decoder_for(dialect.payload_type)(text)
@@ -135,6 +138,9 @@ class PayloadReader:
             return f"is not valid JSON ({exc})"
         if not isinstance(payload, dict):
             return "is not a JSON object"
+        if may_be_crowded(text) and (error := find_crowding(payload)):
+            self.fail(error)
+            return None
         if may_hold_surrogates(text):
             self._out.mend_surrogates()
         if dialect := self._dialect:

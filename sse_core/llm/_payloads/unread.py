@@ -30,14 +30,22 @@ class Unread:
         self.note_foreign(text, text)
         if self._strict:
             return Error("malformed", f"a message's data {problem}: {excerpt(text)}")
+        self._warn(f"skipped data that {problem}", excerpt(text))
+        return None
+
+    def report_loss(self, problem: str) -> Error | None:
+        if self._strict:
+            return Error("malformed", f"a payload was lost or repeated: {problem}")
+        self._warn("a payload was lost or repeated", problem)
+        return None
+
+    def _warn(self, what: str, detail: str) -> None:
         if self._warnings < _MOST_WARNINGS:
             import logging  # only now, since it is a tenth of our import time
 
             self._warnings += 1
             note = " (no more are logged)" if self._warnings == _MOST_WARNINGS else ""
-            logger = logging.getLogger("sse_core")
-            logger.warning("skipped data that %s%s: %s", problem, note, excerpt(text))
-        return None
+            logging.getLogger("sse_core").warning("%s%s: %s", what, note, detail)
 
     def note_foreign(self, data: str, kind: str) -> None:
         if not self.foreign and kind.lower() not in _HEARTBEATS:

@@ -20,9 +20,9 @@ from .._events import (
     ToolCallEnd,
     ToolCallStart,
 )
-from .._judge import Correction, correction_in, is_clean
+from .._finish import is_clean, is_failure, neutral_reason
+from .._judge import Correction, correction_in
 from .._parts.budget import Budget
-from .._parts.finish import is_failure, neutral_reason
 from .._tool_call import ToolCall
 from .base import Closing, Reason, Writer, new_id
 from .call import OutgoingCall
@@ -211,7 +211,7 @@ class Composer:
             call.judge.clean_end = is_clean(word)
             if call.ended or call.judge.complete:
                 self._end(call, frames)
-            elif is_clean(word):
+            elif _REASONS.get(word) not in ("length", "content_filter"):
                 raise _Unwritable(call, "is not complete")
         self._write_the_rest("cut", frames)
         reason = _REASONS.get(word) or ("tool_calls" if calls else "stop")

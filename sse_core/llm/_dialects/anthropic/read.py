@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from ..._events import ContentDelta, Error, PartKind, ReasoningDelta
+from ..._events import ContentDelta, Error, PartKind, ReasoningDelta, Usage
 from ..._json import REFUSED, JsonObject, as_arguments, as_objects, as_text, without
 from ..._parts.blocks import Blocks
 from ..._parts.draft import Call, Draft
 from ..._parts.parts import Parts
-from ..._parts.usage import Counts, count, total
+from ..._parts.usage import count, total
 from ..base import Dialect, Outcome, Payload
 from .turn import block_of, message_of
 
@@ -23,6 +23,8 @@ class Message(msgspec.Struct, gc=False):
     stop_reason: str | None = None
     usage: JsonObject | None = None
     container: Any = None
+    incomplete_content: Any = None
+    input_transformations: Any = None
 
 
 class Event(Payload, gc=False):
@@ -35,6 +37,7 @@ class Event(Payload, gc=False):
     message: Message | None = None
     usage: JsonObject | None = None
     context_management: Any = None
+    input_transformations: Any = None
 
 
 class TokenDelta(msgspec.Struct, gc=False):
@@ -68,8 +71,9 @@ class Anthropic(Dialect):
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         if payload.get("type") != "message":
             return [payload]
+        at_the_end = ("container", "input_transformations")
         return [
-            {"type": "message_start", "message": payload | {"container": None}},
+            {"type": "message_start", "message": without(payload, *at_the_end)},
             payload | {"type": "message_delta", "delta": payload},
             {"type": "message_stop"},
         ]
@@ -126,7 +130,12 @@ class Anthropic(Dialect):
         for block in as_objects(message.content):
             self._start_block(None, block)
             self._stop_block(None)
+        for block in as_objects(message.incomplete_content):
+            kind = as_text(block.get("type")).removeprefix("incomplete_")
+            self._start_block(None, block | {"type": kind})
+            self._stop_block(None, incomplete=True)
         self.out.extra("container", message.container)
+        self.out.extra("input_transformations", message.input_transformations)
         self.out.finish(message.stop_reason)
         return None
 
@@ -137,6 +146,7 @@ class Anthropic(Dialect):
         for kind in ("stop_sequence", "stop_details", "container"):
             self.out.extra(kind, delta.get(kind))
         self.out.extra("context_management", payload.context_management)
+        self.out.extra("input_transformations", payload.input_transformations)
 
     def _start_block(self, index: int | None, block: JsonObject) -> None:
         kind = as_text(block.get("type")) or "text"
@@ -182,7 +192,7 @@ class Anthropic(Dialect):
             block = part.held[0][1] if part.kind == "other" else block_of(part)
             self._blocks.stop(index, incomplete)
             self.out.extra("incomplete_block", {"type": block["type"], "id": block.get("id")})
-        self._blocks.stop(index)
+        self._blocks.read_stop(index)
 
     def flush(self) -> None:
         self._blocks.flush()
@@ -191,8 +201,14 @@ class Anthropic(Dialect):
         return [message_of(parts)]
 
 
-def _count_tokens(usage: JsonObject) -> Counts:
-    cached = count(usage, "cache_read_input_tokens")
-    fresh = total(count(usage, "input_tokens"), count(usage, "cache_creation_input_tokens"))
+def _count_tokens(usage: JsonObject) -> Usage:
+    """Compaction and advisors are billed, but are not in the top-level counts."""
+    steps = as_objects(usage.get("iterations"))
+    billed = [usage, *(s for s in steps if s.get("type") in ("compaction", "advisor_message"))]
+    fresh, outputs, cached, written = (
+        total(*(count(step, f"{name}_tokens") for step in billed))
+        for name in ("input", "output", "cache_read_input", "cache_creation_input")
+    )
     reasoning = count(usage, "output_tokens_details.thinking_tokens")
-    return total(fresh, cached), count(usage, "output_tokens"), cached, reasoning
+    inputs = total(fresh, cached, written)
+    return Usage(inputs, outputs, cached, reasoning, cache_write_tokens=written)

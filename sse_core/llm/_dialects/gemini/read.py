@@ -4,12 +4,12 @@ from typing import Any
 
 import msgspec
 
-from ..._events import Error, PartKind
+from ..._events import Error, PartKind, Usage
+from ..._finish import neutral_reason
 from ..._json import JsonObject, as_text, conform, has_content, sent, without
 from ..._parts.draft import Call, Draft
-from ..._parts.finish import neutral_reason
 from ..._parts.parts import Parts
-from ..._parts.usage import Counts, count, total
+from ..._parts.usage import count, total
 from ..._provider_errors import provider_error
 from ..base import Dialect, Outcome, Payload
 from .partial_args import FunctionCall, arguments_of, pieces_of
@@ -70,6 +70,7 @@ class Gemini(Dialect):
     def __init__(self, out: Parts) -> None:
         super().__init__(out)
         self._open: dict[int, Call] = {}
+        self._starts: dict[int, FunctionCall] = {}  # of the open calls
 
     def read(self, envelope: Envelope, event: str | None) -> Outcome | Error:
         chunk = envelope.response or envelope
@@ -104,7 +105,7 @@ class Gemini(Dialect):
             if neutral_reason(reason) == "content_filter":
                 self.out.extra("safetyRatings", candidate.safetyRatings, choice)
             if choice in self._open:
-                self._end_call(choice, cut=reason != "STOP")
+                self._end_call(choice, cut=True)
             detail = as_text(candidate.finishMessage)
             self.out.finish(reason, choice, detail, _MEANINGS.get(reason))
 
@@ -134,15 +135,18 @@ class Gemini(Dialect):
     def _read_call(self, part: JsonObject, choice: int) -> None:
         function, call = conform(FunctionCall, part["functionCall"]), self._open.get(choice)
         if call and function.name and not (function.id and function.id == call.id):
-            self._end_call(choice)
+            if not call.held and function == self._starts[choice]:
+                return  # its start, again
+            self._end_call(choice, cut=True)  # the payload that would have ended it is lost
         if choice not in self._open:
             if not (function.name or function.args or function.partialArgs):
                 if signature := part.get("thoughtSignature"):  # of the part before it
                     self.out.add_part("reasoning", {"thoughtSignature": signature}, choice)
                 return
             self._open[choice] = self.out.open_call(choice)
-            self.out.name(self._open[choice], function.id or "", function.name or "")
+            self._starts[choice] = FunctionCall(function.id, function.name, willContinue=True)
         call = self._open[choice]
+        self.out.name(call, "" if call.id else function.id or "", function.name or "")
         call.note(without(part, "functionCall", *["text"] * bool(part.get("text"))))
         for piece in pieces_of(function):
             call.hold(piece)
@@ -177,12 +181,13 @@ class Gemini(Dialect):
 
 def _adds_up(usage: JsonObject) -> bool:
     """Protobuf's JSON leaves out a zero. If the total adds up without a count, that is now zero."""
-    inputs, outputs, _, _ = _count_tokens(usage)
+    counts = _count_tokens(usage)
+    inputs, outputs = counts.input_tokens, counts.output_tokens
     return inputs is not None and count(usage, "totalTokenCount") == total(inputs, outputs)
 
 
-def _count_tokens(usage: JsonObject) -> Counts:
+def _count_tokens(usage: JsonObject) -> Usage:
     thoughts = count(usage, "thoughtsTokenCount")
     inputs = total(count(usage, "promptTokenCount"), count(usage, "toolUsePromptTokenCount"))
     outputs = total(count(usage, "candidatesTokenCount"), thoughts)
-    return inputs, outputs, count(usage, "cachedContentTokenCount"), thoughts
+    return Usage(inputs, outputs, count(usage, "cachedContentTokenCount"), thoughts)

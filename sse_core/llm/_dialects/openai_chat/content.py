@@ -14,10 +14,11 @@ from ..._events import (
     RefusalDelta,
     StreamEvent,
     TextDelta,
+    Usage,
 )
 from ..._json import JsonObject, as_arguments, as_objects, as_text, conform, has_content
 from ..._parts.fragments import Fragment
-from ..._parts.usage import Counts, count, with_reasoning
+from ..._parts.usage import count, with_reasoning
 from ..._provider_errors import provider_error
 from ..base import Payload
 
@@ -190,7 +191,7 @@ def usages_in(chunk: Chunk) -> list[JsonObject | None]:
     return [chunk.x_groq.usage if chunk.x_groq else None, chunk.usage]
 
 
-def count_tokens(usage: JsonObject) -> Counts:
+def count_tokens(usage: JsonObject) -> Usage:
     inputs = count(usage, "prompt_tokens", "input_tokens")
     outputs = count(usage, "completion_tokens", "output_tokens")
     reasoning = count(usage, "completion_tokens_details.reasoning_tokens", "reasoning_tokens")
@@ -202,4 +203,11 @@ def count_tokens(usage: JsonObject) -> Counts:
         "cached_tokens",
     )
     outputs = with_reasoning(inputs, outputs, reasoning, count(usage, "total_tokens"))
-    return inputs, outputs, cached, reasoning
+    written = count(
+        usage,
+        "prompt_tokens_details.cache_write_tokens",
+        "prompt_tokens_details.cache_creation_input_tokens",
+        "prompt_tokens_details.cache_creation_tokens",
+        "cache_creation_input_tokens",
+    )
+    return Usage(inputs, outputs, cached, reasoning, cache_write_tokens=written)

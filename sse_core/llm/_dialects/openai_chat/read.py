@@ -1,6 +1,6 @@
 """Reading chat payloads as a stream."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -37,7 +37,7 @@ class TokenDelta(msgspec.Struct, gc=False, forbid_unknown_fields=True):
     role: str | None = None
     refusal: None = None
     function_call: None = None
-    tool_calls: list[TokenCall] | None = None
+    tool_calls: Annotated[list[TokenCall], msgspec.Meta(max_length=16)] | None = None
     reasoning_details: tuple[()] | None = None
 
 
@@ -68,6 +68,7 @@ _decode_token = msgspec.json.Decoder(Token).decode
 
 class OpenAiChat(Dialect):
     payload_type = Chunk
+    always_has_reason = False
 
     def __init__(self, out: Parts) -> None:
         super().__init__(out)

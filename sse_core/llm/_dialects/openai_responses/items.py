@@ -1,5 +1,6 @@
 """Output items: where each holds its text, and which one an event means."""
 
+import copy
 import itertools
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
@@ -10,6 +11,7 @@ from ..._events import DELTAS, PartKind
 from ..._json import JsonObject, as_objects, as_text, without
 from ..._parts.draft import Draft
 from ..._parts.parts import Parts
+from .digest import Digest
 
 
 class Channel(NamedTuple):
@@ -46,6 +48,7 @@ class Given:
 
     size: int = 0
     last: str = ""
+    digest: Digest = field(default_factory=Digest)
 
     def rest_of(self, restated: str) -> str | None:
         """What a restatement adds to the text, or None if it is another text."""
@@ -60,11 +63,16 @@ class Text(Given):
         super().__init__()
         self._say, self.part, self.total = out.text, part, total
         self._delta = DELTAS[part.kind]
+        # An item's only text shares its digest with the total, which spares each token a call.
+        total.digest = copy.copy(total.digest) if total.size else self.digest
 
     def add(self, text: str) -> None:
         self.size += len(text)
         self.total.size += len(text)
         self.last = self.total.last = text[-_TAIL:]
+        self.digest.add(text)
+        if self.total.digest is not self.digest:
+            self.total.digest.add(text)
         if sink := self.part.sink:
             sink(self._delta(text))
         else:
@@ -83,6 +91,11 @@ class Item:
     phase: str = ""
     signed: bool = False
     closed: bool = False
+    agent: str = ""
+    has_call_id: bool = False
+    # Whether the deltas add up to its answer, as restated part by part, and all at once.
+    parts_agree: bool = True
+    agrees: bool | None = None
 
     def has_given(self, restated: str) -> bool:
         """Servers restate a text under another number, or reasoning as its own summary."""
@@ -100,7 +113,7 @@ class Items:
         self.all: list[Item] = []
         self._out = out
         self._by_index: dict[int | None, Item] = {}
-        self._by_id: dict[int, Item] = {}  # by hash, since an id can be of any length
+        self._by_id: defaultdict[int, list[Item]] = defaultdict(list)  # by hash: ids can be long
         # By kind: all the open items, and those of them that have no index.
         self._open: defaultdict[str, OrderedDict[Item, None]] = defaultdict(OrderedDict)
         self._unnumbered: defaultdict[str, OrderedDict[Item, None]] = defaultdict(OrderedDict)
@@ -113,7 +126,8 @@ class Items:
             self._unnumbered[kind][item] = None
         else:
             self._by_index[index] = item
-        self._by_id.update((hash(id), item) for id in ids if id)
+        for id in filter(None, ids):
+            self._by_id[hash(id)].append(item)
         return item
 
     def _open_part(self, kind: str) -> Draft:
@@ -129,8 +143,19 @@ class Items:
         self._unnumbered[item.kind].pop(item, None)
 
     def named(self, kind: str, ids: Iterable[str | None]) -> Item | None:
-        found = (self._by_id.get(hash(id)) for id in ids if id)
-        return next((item for item in found if item and item.kind == kind), None)
+        found = (self._by_id[hash(id)][-1] for id in ids if id and hash(id) in self._by_id)
+        return next((item for item in found if item.kind == kind), None)
+
+    def added(self, index: int | None, fields: JsonObject) -> Item:
+        """The item that an `added` event means: a new one, unless the event is repeated or late."""
+        kind, (id, call_id) = kind_of(fields), ids_of(fields)
+        if (item := self.named(kind, [id])) and item.index == index and index is not None:
+            return item
+        item = self.named(kind, [call_id])
+        is_same = item and not item.closed and item.index == index
+        if item and is_same and (index is not None or not id or self.named(kind, [id]) is item):
+            return item
+        return self.add(kind, index, (id, call_id))
 
     def find(self, kind: str, index: int | None, *ids: str | None, oldest: bool = False) -> Item:
         named, numbered = self.named(kind, ids), self._by_index.get(index)
@@ -149,11 +174,13 @@ class Items:
         """Pair the final response's items with the streamed ones: by id, else by type in order."""
         unmatched = dict.fromkeys(self.all)
         matches: list[Item | None] = []
+        sharing = {key: iter(items) for key, items in self._by_id.items()}  # calls may share an id
         for fields in output:
-            item = self.named(kind_of(fields), ids_of(fields))
-            matches.append(item if item in unmatched else None)
+            found = (item for id in ids_of(fields) for item in sharing.get(hash(id), ()))
+            item = next((i for i in found if i in unmatched and i.kind == kind_of(fields)), None)
+            matches.append(item)
             if item:
-                unmatched.pop(item, None)
+                del unmatched[item]
         left: defaultdict[str, list[Item]] = defaultdict(list)
         for item in reversed(unmatched):
             left[item.kind].append(item)
@@ -204,4 +231,4 @@ def kind_of(fields: JsonObject) -> str:
 
 
 def ids_of(fields: JsonObject) -> tuple[str, str]:
-    return as_text(fields.get("call_id")), as_text(fields.get("id"))
+    return as_text(fields.get("id")), as_text(fields.get("call_id"))

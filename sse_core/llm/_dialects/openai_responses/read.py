@@ -11,11 +11,21 @@ from typing import Any
 
 import msgspec
 
-from ..._events import Error
-from ..._json import REFUSED, JsonObject, as_arguments, as_objects, as_text, has_content, without
+from ..._events import Error, Usage
+from ..._finish import is_failure, neutral_reason
+from ..._json import (
+    REFUSED,
+    JsonObject,
+    as_arguments,
+    as_object,
+    as_objects,
+    as_text,
+    has_content,
+    without,
+)
 from ..._parts.draft import Call, Draft
 from ..._parts.parts import Parts
-from ..._parts.usage import Counts, count, with_reasoning
+from ..._parts.usage import count, with_reasoning
 from ..._provider_errors import provider_error
 from ..base import Dialect, Outcome, Payload
 from .items import (
@@ -39,17 +49,20 @@ _CALL_EVENTS = {f"response.{kind}_{key}": kind for kind, key in CALLS.items()}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed", "response.done")
 
 
-class Response(msgspec.Struct, gc=False):
+class Response(Payload, gc=False):
     id: str | None = None
     model: str | None = None
     status: str | None = None
     incomplete_details: JsonObject | None = None
-    error: Any = None
+    moderation: Any = None
     output: Any = None
     usage: JsonObject | None = None
 
 
-class Event(Payload, gc=False):
+class Event(Response, gc=False):
+    """Some servers put a response's fields in the event itself (7836246/cursor2api#116)."""
+
+    agent: Any = None
     type: str | None = None
     delta: Any = None
     item_id: str | None = None
@@ -77,6 +90,7 @@ class Token(msgspec.Struct, gc=False):
     output_index: int | None = None
     content_index: int | None = None
     summary_index: int | None = None
+    agent: dict[str, str] | None = None
     logprobs: tuple[()] | None = None
     error: None = None
 
@@ -123,15 +137,17 @@ class OpenAiResponses(Dialect):
             self._read_arguments(payload, call_kind, restates=kind.endswith(".done"))
         elif not kind.startswith("response.") or kind == "response.error":
             return Outcome.UNKNOWN
-        elif payload.response or kind in _ENDINGS:
-            return self._read_response(kind, payload.response or Response(error=payload.error))
+        elif payload.response or kind in _ENDINGS or kind == "response.created":
+            return self._read_response(kind, payload.response or payload)
         else:
             self._read_item_event(kind, payload)
             return Outcome.ASIDE
         return Outcome.READ
 
     def _item_of(self, payload: Event, channel: Channel) -> Item:
-        return self._items.find(channel.item, payload.output_index, payload.item_id)
+        item = self._items.find(channel.item, payload.output_index, payload.item_id)
+        item.agent = _agent_in(payload.agent) or item.agent
+        return item
 
     def _read_delta(self, payload: Event, channel: Channel) -> None:
         item, number = self._item_of(payload, channel), _number(payload)
@@ -174,6 +190,7 @@ class OpenAiResponses(Dialect):
             self.out.extra("partial_image", payload.partial_image_b64)
 
     def _read_response(self, kind: str, response: Response) -> Outcome | Error:
+        self._texts.saw_the_start |= kind == "response.created"
         if kind == "response.created" and (error := self.out.begin(response.id, response.model)):
             return error
         self.out.identify(response.id, response.model, start=kind not in _ENDINGS)
@@ -183,22 +200,29 @@ class OpenAiResponses(Dialect):
         output = as_objects(response.output)
         for item, fields in zip(self._items.match(output), output, strict=True):
             self._close_item(item, fields)
+        self.out.extra("moderation", response.moderation)
         if kind == "response.failed" or response.status == "failed" or has_content(response.error):
             return provider_error(response.error)
         reason = as_text((response.incomplete_details or {}).get("reason"))
-        self.out.finish(reason or response.status or kind.removeprefix("response."))
+        word = reason or response.status or kind.removeprefix("response.")
+        # Whatever its reason, what is marked as incomplete must not pass for a normal stop.
+        is_cut = kind == "response.incomplete" or response.status == "incomplete"
+        says_so = neutral_reason(word) in ("length", "content_filter") or is_failure(word)
+        self.out.finish(word, neutral="incomplete" if is_cut and not says_so else None)
         return Outcome.MARKER
 
     def _open_item(self, index: int | None, fields: JsonObject) -> None:
-        item = self._items.named(kind_of(fields), ids_of(fields)[:1])
-        if item is None or item.closed or item.index != index:
-            item = self._items.add(kind_of(fields), index, ids_of(fields))
+        if (item := self._items.added(index, fields)).closed:
+            return
         item.part.take_held()
         item.part.hold(fields)  # in case nothing more is said of it
         self._label(item, fields)
 
     def _close_item(self, item: Item, fields: JsonObject, status: str | None = None) -> None:
         """`status` is what the item's is, unless it says otherwise."""
+        name = as_text(fields.get("name"))
+        if isinstance(item.part, Call) and item.part.started and name not in ("", item.part.name):
+            item = self._items.add(item.kind, None, ())  # one call must not get another's arguments
         # A restatement may leave out what an earlier one had, such as encrypted reasoning.
         lost = {k: v for k, v in item.fields.items() if item.closed and v and not fields.get(k)}
         self._label(item, fields)
@@ -206,8 +230,11 @@ class OpenAiResponses(Dialect):
             if not item.closed:
                 call.note(native_of(item, fields))
             self.out.correct(call, "replaced", as_arguments(fields.get(CALLS[item.kind])))
-            if (fields.get("status") or status) == "completed":
+            status = fields.get("status") or status
+            if status == "completed":
                 self.out.correct(call, "complete")
+            elif status == "incomplete" and call.judge.may_be_complete:
+                self.out.correct(call, "unfinished")
             self.out.close(call)
         elif item.part.kind != "other":
             self._texts.restate_item(item, fields)
@@ -224,12 +251,23 @@ class OpenAiResponses(Dialect):
         if (phase := as_text(fields.get("phase"))[:100]) and phase != item.phase:
             item.phase = phase
             self.out.extra("phase", phase)
-        if isinstance(call := item.part, Call) and not call.started:
+        item.agent = _agent_in(fields.get("agent")) or item.agent
+        if item.part.kind in ("call", "other") and not item.closed:
+            self._texts.name_agent(item)
+        if isinstance(call := item.part, Call):
+            self._name_call(item, call, fields)
+
+    def _name_call(self, item: Item, call: Call, fields: JsonObject) -> None:
+        """The item's own id stands in until there is a `call_id`."""
+        item_id, call_id = ids_of(fields)
+        if not call.started:
             call.note(without(native_of(item, fields), "status"))
-            call_id, item_id = ids_of(fields)
             name = as_text(fields.get("name")) if call.life == "unnamed" else ""
             id = call_id or ("" if call.id else item_id)
             self.out.name(call, id, name, as_text(fields.get("namespace")))
+        elif not item.has_call_id and call_id != call.id:
+            self.out.name(call, call_id, "")
+        item.has_call_id |= bool(call_id)
 
     def flush(self) -> None:
         for item in self._items.all:
@@ -240,9 +278,14 @@ class OpenAiResponses(Dialect):
             # What a call was added with counts only if no delta came, and {} is a placeholder.
             elif (first := as_arguments(item.fields.get(CALLS[item.kind]))).strip() != "{}":
                 self.out.correct(call, "replaced", "" if call.judge.data else first)
+        self._texts.count_losses(self._items.all)
 
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
         return output_of(self._items.all)
+
+
+def _agent_in(agent: Any) -> str:
+    return as_text(as_object(agent).get("agent_name"))[:200]
 
 
 def _number(payload: Event) -> int:
@@ -251,12 +294,14 @@ def _number(payload: Event) -> int:
 
 def _address(payload: Event | Token) -> object:
     part = payload.content_index or payload.summary_index
-    return payload.type, payload.output_index, payload.item_id, part
+    return payload.type, payload.output_index, payload.item_id, part, payload.agent
 
 
-def _count_tokens(usage: JsonObject) -> Counts:
+def _count_tokens(usage: JsonObject) -> Usage:
     inputs = count(usage, "input_tokens", "prompt_tokens")
     outputs = count(usage, "output_tokens", "completion_tokens")
     reasoning = count(usage, "output_tokens_details.reasoning_tokens")
     outputs = with_reasoning(inputs, outputs, reasoning, count(usage, "total_tokens"))
-    return inputs, outputs, count(usage, "input_tokens_details.cached_tokens"), reasoning
+    cached = count(usage, "input_tokens_details.cached_tokens")
+    written = count(usage, "input_tokens_details.cache_write_tokens")
+    return Usage(inputs, outputs, cached, reasoning, cache_write_tokens=written)

@@ -30,14 +30,19 @@ _ONLY_WHEN_DONE = ("status", "encrypted_content", "content", "summary")
 class Texts:
     def __init__(self, out: Parts) -> None:
         self._out = out
+        self.saw_the_start = False  # else the stream was resumed, and has only the end of a text
+        self._agent = ""
 
     def give(self, item: Item, channel: Channel, number: int, piece: str | None) -> Text | None:
         """Add to one part's text, and return that unless it is still empty."""
         text = item.texts.get((channel, number))
+        if piece:
+            self.name_agent(item)
         if piece and not text:
             if channel is SUMMARY and channel in item.totals:
                 self._out.pass_on(Extra("summary_part", {"summary_index": number}))
             label = item.part.label | {f"{channel.parts}_index": number}
+            label |= {"agent": {"agent_name": item.agent}} if item.agent else {}
             part = self._out.open(channel.kind, label)
             part.note(without(native_of(item, item.fields), *_ONLY_WHEN_DONE))
             total = item.totals.setdefault(channel, Given())
@@ -45,6 +50,18 @@ class Texts:
         if piece and text:
             text.add(piece)
         return text
+
+    def name_agent(self, item: Item) -> None:
+        """In a multi-agent reply the agents speak at once, so say whose content follows."""
+        if item.agent != self._agent:
+            self._agent = item.agent
+            self._out.pass_on(Extra("agent", {"agent_name": item.agent or None}))
+
+    def count_losses(self, items: list[Item]) -> None:
+        """At the end, since an item may yet agree where its oddly numbered parts did not."""
+        for item in items:
+            if not (item.parts_agree if item.agrees is None else item.agrees):
+                self._out.lost.show("the deltas of an answer do not add up to its restatement")
 
     def annotate(self, item: Item, number: int, annotation: Any) -> None:
         item.annotations += 1
@@ -56,6 +73,8 @@ class Texts:
         if not item.has_given(restated):
             given = item.texts.get((channel, number), Given())
             self.give(item, channel, number, given.rest_of(restated))
+        if restated and item.kind == "message" and (text := item.texts.get((channel, number))):
+            item.parts_agree &= self._agree(text, restated) or self._agree(text.total, restated)
 
     def restate_item(self, item: Item, fields: JsonObject) -> None:
         for channel in channels_of(item):
@@ -65,12 +84,28 @@ class Texts:
             # By their order, since servers number the parts otherwise in the deltas.
             for text, part in zip(texts, (p for p in stated if p.get(channel.key)), strict=False):
                 _note_annotations(text, part)
+        self._compare(item, fields)
         self._read_extras(item, fields)
         parts = [text.part for text in item.texts.values()] or [item.part]
         native = native_of(item, fields)
         parts[-1].note({key: value for key, value in native.items() if value or not item.closed})
         for draft in dict.fromkeys([*parts, item.part]):
             self._out.close(draft)
+
+    def _compare(self, item: Item, fields: JsonObject) -> None:
+        """Only an answer: OpenAI restates reasoning differently (recording openai-reasoning-1)."""
+        verdicts = []
+        for channel in item.totals if item.kind == "message" else ():
+            pieces = [as_text(part.get(channel.key)) for part in parts_of(channel, fields)]
+            texts = [text for (of, _), text in item.texts.items() if of is channel]
+            if any(pieces):  # parts that came side by side agree only one by one
+                each = len(texts) == len(pieces) and all(map(self._agree, texts, pieces))
+                verdicts.append(each or self._agree(item.totals[channel], "".join(pieces)))
+        if verdicts:
+            item.agrees = item.agrees or all(verdicts)
+
+    def _agree(self, given: Given, restated: str) -> bool:
+        return given.digest.matches(restated, only_its_end=not self.saw_the_start)
 
     def _catch_up(self, item: Item, channel: Channel, stated: list[JsonObject]) -> None:
         """All of an item's text in one channel, restated."""
@@ -82,6 +117,8 @@ class Texts:
         for number, piece in enumerate(pieces):
             if text := self.give(item, channel, number, piece[max(-start, 0) :]):
                 _note_annotations(text, stated[number])  # before the next part ends this one
+            if start >= 0:  # else its deltas had them
+                self._out.extra("logprobs", stated[number].get("logprobs"))
             start += len(piece)
 
     def _read_extras(self, item: Item, fields: JsonObject) -> None:
