@@ -1,6 +1,7 @@
 """What holds for the bytes of any framing: their type, and the limit on one message."""
 
 import sys
+from collections.abc import Mapping
 
 from ._errors import MessageTooLargeError
 
@@ -26,3 +27,8 @@ def too_large(max_message_size: int) -> MessageTooLargeError:
     return MessageTooLargeError(
         f"a message is longer than max_message_size ({max_message_size} bytes)"
     )
+
+
+def is_payload(value: object) -> bool:
+    """Say whether a source has given an object that an SDK has parsed, in place of bytes."""
+    return isinstance(value, Mapping) or hasattr(value, "model_dump")

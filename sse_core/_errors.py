@@ -15,6 +15,11 @@ from typing import Any
 
 from ._text import excerpt, without_secrets
 
+RUNS_CALLS_ITSELF = (
+    "google-genai runs this stream's function calls itself, and chains several replies in it: "
+    'pass config={"automatic_function_calling": {"disable": True}}, and run the calls yourself'
+)
+
 
 class SseError(Exception):
     """The base of every failure."""
@@ -26,6 +31,22 @@ class SseError(Exception):
 
 class MessageTooLargeError(SseError):
     """A message or a line is longer than `max_message_size`."""
+
+
+class _Headers(dict[str, str]):
+    """Keeps the names as they were sent, and finds them in any case."""
+
+    def __missing__(self, name: str) -> str:
+        for key, value in self.items():
+            if key.lower() == name.lower():
+                return value
+        raise KeyError(name)
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and name.lower() in map(str.lower, self)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
 
 
 class HttpStatusError(SseError):
@@ -43,12 +64,15 @@ class HttpStatusError(SseError):
 
     def __reduce__(self) -> tuple[object, ...]:
         # For worker pools. Some clients' header classes cannot be pickled.
-        headers = dict(self.headers)
+        headers = _Headers(self.headers)
         return type(self), (self.status, headers, self.body), vars(self) | {"headers": headers}
 
 
 class NotEventStreamError(SseError):
-    """The response declares a content type other than `text/event-stream`."""
+    """The response declares another content type than `text/event-stream`, or is no feed."""
+
+    body: bytes = b""
+    """Up to `max_message_size` of a body that is declared as JSON, else its first 64 KiB."""
 
 
 class TransportError(SseError):

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     PyObject_HEAD
     PyObject *last_event_id, *retry, *event, *id;
+    PyObject *bound, *messages_type; /* its module's */
     PyObject *queue; /* a list, whose items before `taken` are None */
     Py_ssize_t taken, max_size, size;
     Buffer line, data;
@@ -30,10 +31,15 @@ typedef struct {
     Scanner *scanner; /* NULL once exhausted */
 } Messages;
 
-static PyTypeObject ScannerType, MessagesType;
-static PyObject *empty, *bound; /* `bound` is the tuple of arguments to bind() */
+/* Each interpreter has a module of its own, with its own classes, so nothing here is static. */
+typedef struct {
+    PyObject *scanner_type, *messages_type;
+    PyObject *bound; /* the tuple of arguments to bind() */
+} State;
+
 enum { MESSAGE, DATA, EVENT, ID, DEFAULT_EVENT, COMMENT, UNKNOWN_LINE, AS_BYTES, ERROR, BOUND };
-#define GET(name) PyTuple_GET_ITEM(bound, name)
+#define GET(name) PyTuple_GET_ITEM(self->bound, name)
+#define NEW_EMPTY PyUnicode_New(0, 0) /* a singleton, so it cannot fail */
 
 /* Buffers */
 
@@ -98,7 +104,7 @@ static int dispatch(Scanner *self) {
     else if (self->size && (enqueue_if_set(self, self->event) || enqueue_if_set(self, self->id)))
         result = -1;
     clear(&self->data);
-    replace(&self->event, Py_NewRef(empty));
+    replace(&self->event, NEW_EMPTY);
     self->size = 0;
     return result;
 }
@@ -205,8 +211,9 @@ static int check_idle(Scanner *self) {
     return -self->busy;
 }
 
-static Scanner *as_scanner(PyObject *object) {
-    if (PyObject_TypeCheck(object, &ScannerType)) return (Scanner *)object;
+static Scanner *as_scanner(PyObject *module, PyObject *object) {
+    PyTypeObject *type = (PyTypeObject *)((State *)PyModule_GetState(module))->scanner_type;
+    if (type && PyObject_TypeCheck(object, type)) return (Scanner *)object;
     return (Scanner *)PyErr_Format(PyExc_TypeError, "expected a Scanner");
 }
 
@@ -248,12 +255,20 @@ static PyObject *take(Scanner *self) {
     return item;
 }
 
+static void Scanner_dealloc(Scanner *self);
+
 static PyObject *Scanner_new(PyTypeObject *type, PyObject *args, PyObject *keywords) {
-    if (!bound) return PyErr_Format(PyExc_RuntimeError, "bind() has not been called");
+    PyTypeObject *ours = type; /* only that knows the module, and `type` may be a subclass */
+    while (ours->tp_dealloc != (destructor)Scanner_dealloc) ours = ours->tp_base;
+    State *state = PyType_GetModuleState(ours);
+    if (!state) return NULL;
+    if (!state->bound) return PyErr_Format(PyExc_RuntimeError, "bind() has not been called");
     Scanner *self = (Scanner *)type->tp_alloc(type, 0);
     if (!self) return NULL;
-    self->event = Py_NewRef(empty);
-    self->id = Py_NewRef(empty);
+    self->bound = Py_NewRef(state->bound);
+    self->messages_type = Py_NewRef(state->messages_type);
+    self->event = NEW_EMPTY;
+    self->id = NEW_EMPTY;
     if (!(self->queue = PyList_New(0))) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -266,14 +281,33 @@ static int Scanner_init(Scanner *self, PyObject *args, PyObject *keywords) {
     self->size = self->taken = self->after_cr = 0;
     clear(&self->line);
     clear(&self->data);
-    replace(&self->event, Py_NewRef(empty));
+    replace(&self->event, NEW_EMPTY);
     replace(&self->id, Py_NewRef(id));
     replace(&self->last_event_id, Py_NewRef(id));
     replace(&self->retry, Py_NewRef(Py_None));
     return PyList_SetSlice(self->queue, 0, PY_SSIZE_T_MAX, NULL);
 }
 
+static int Scanner_traverse(Scanner *self, visitproc visit, void *arg) {
+    PyObject *held[] = {(PyObject *)Py_TYPE(self), self->last_event_id, self->retry, self->event,
+                        self->id, self->bound, self->messages_type, self->queue};
+    for (size_t i = 0; i < Py_ARRAY_LENGTH(held); i++) Py_VISIT(held[i]);
+    return 0;
+}
+
+/* Only what a user can set. A cycle through the rest has a list or a class, which can break it. */
+static int Scanner_clear(Scanner *self) {
+    Py_CLEAR(self->last_event_id);
+    Py_CLEAR(self->retry);
+    replace(&self->event, NEW_EMPTY);
+    return replace(&self->id, NEW_EMPTY);
+}
+
 static void Scanner_dealloc(Scanner *self) {
+    PyTypeObject *type = Py_TYPE(self);
+    PyObject_GC_UnTrack(self);
+    Py_XDECREF(self->bound);
+    Py_XDECREF(self->messages_type);
     Py_XDECREF(self->last_event_id);
     Py_XDECREF(self->retry);
     Py_XDECREF(self->event);
@@ -281,7 +315,8 @@ static void Scanner_dealloc(Scanner *self) {
     Py_XDECREF(self->queue);
     PyMem_Free(self->line.bytes);
     PyMem_Free(self->data.bytes);
-    Py_TYPE(self)->tp_free(self);
+    type->tp_free(self);
+    Py_DECREF(type);
 }
 
 static PyObject *Scanner_feed(Scanner *self, PyObject *const *args, Py_ssize_t count,
@@ -294,7 +329,7 @@ static PyObject *Scanner_feed(Scanner *self, PyObject *const *args, Py_ssize_t c
 }
 
 static PyObject *Scanner_iter(Scanner *self) {
-    Messages *messages = PyObject_GC_New(Messages, &MessagesType);
+    Messages *messages = PyObject_GC_New(Messages, (PyTypeObject *)self->messages_type);
     if (!messages) return NULL;
     messages->scanner = (Scanner *)Py_NewRef(self);
     PyObject_GC_Track(messages);
@@ -303,12 +338,13 @@ static PyObject *Scanner_iter(Scanner *self) {
 
 /* Its iterator */
 
-static PyObject *message_of(PyObject *frame) {
+static PyObject *message_of(Scanner *self, PyObject *frame) {
     PyTypeObject *type = (PyTypeObject *)GET(MESSAGE);
     PyObject *message = type->tp_alloc(type, 0);
     for (int field = DATA; message && field <= ID; field++) {
         PyObject *slot = GET(field), *value = PyTuple_GET_ITEM(frame, field - DATA);
-        if (field == EVENT && value == empty) value = GET(DEFAULT_EVENT);
+        if (field == EVENT && PyUnicode_Check(value) && !PyUnicode_GET_LENGTH(value))
+            value = GET(DEFAULT_EVENT);
         if (Py_TYPE(slot)->tp_descr_set(slot, message, value) < 0) Py_CLEAR(message);
     }
     return message;
@@ -318,7 +354,7 @@ static PyObject *Messages_next(Messages *self) {
     PyObject *item;
     while (self->scanner && (item = take(self->scanner))) {
         int is_frame = PyTuple_CheckExact(item) && PyTuple_GET_SIZE(item) == 3;
-        PyObject *message = is_frame ? message_of(item) : NULL;
+        PyObject *message = is_frame ? message_of(self->scanner, item) : NULL;
         Py_DECREF(item);
         if (is_frame) return message;
     }
@@ -327,26 +363,29 @@ static PyObject *Messages_next(Messages *self) {
 }
 
 static int Messages_traverse(Messages *self, visitproc visit, void *arg) {
+    Py_VISIT(Py_TYPE(self));
     Py_VISIT(self->scanner);
     return 0;
 }
 
 static void Messages_dealloc(Messages *self) {
+    PyTypeObject *type = Py_TYPE(self);
     PyObject_GC_UnTrack(self);
     Py_XDECREF(self->scanner);
     PyObject_GC_Del(self);
+    Py_DECREF(type);
 }
 
 /* The module's functions */
 
 static PyObject *py_take(PyObject *module, PyObject *scanner) {
-    Scanner *self = as_scanner(scanner);
+    Scanner *self = as_scanner(module, scanner);
     PyObject *item = self ? take(self) : NULL;
     return item || PyErr_Occurred() ? item : Py_NewRef(Py_None);
 }
 
 static PyObject *py_scan(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    Scanner *self = as_scanner(count == 2 ? args[0] : Py_None);
+    Scanner *self = as_scanner(module, count == 2 ? args[0] : Py_None);
     if (!self || feed(self, args[1]) < 0) return NULL;
     if (self->state == TOO_LARGE && enqueue(self, Py_NewRef(Py_None)) < 0) return NULL;
     PyObject *fresh = PyList_New(0), *items = self->queue;
@@ -357,7 +396,7 @@ static PyObject *py_scan(PyObject *module, PyObject *const *args, Py_ssize_t cou
 }
 
 static PyObject *py_finish(PyObject *module, PyObject *scanner) {
-    Scanner *self = as_scanner(scanner);
+    Scanner *self = as_scanner(module, scanner);
     if (!self || check_idle(self) < 0) return NULL;
     if (self->state >= CLOSED) Py_RETURN_NONE;
     PyObject *retry = Py_XNewRef(self->retry), *frame = NULL;
@@ -373,7 +412,7 @@ static PyObject *py_finish(PyObject *module, PyObject *scanner) {
 }
 
 static PyObject *py_dump(PyObject *module, PyObject *scanner) {
-    Scanner *self = as_scanner(scanner);
+    Scanner *self = as_scanner(module, scanner);
     PyObject *items = self ? PyList_GetSlice(self->queue, self->taken, PY_SSIZE_T_MAX) : NULL;
     if (!items) return NULL;
     PyObject *line = PyBytes_FromStringAndSize(self->line.bytes, self->line.size);
@@ -384,11 +423,12 @@ static PyObject *py_dump(PyObject *module, PyObject *scanner) {
 
 static PyObject *py_load(PyObject *module, PyObject *args) {
     Scanner *self, from = {0};
-    if (!PyArg_ParseTuple(args, "O!(Oy#y#UOnnipp)", &ScannerType, &self, &from.queue,
+    PyObject *scanner;
+    if (!PyArg_ParseTuple(args, "O(Oy#y#UOnnipp)", &scanner, &from.queue,
                           &from.line.bytes, &from.line.size, &from.data.bytes, &from.data.size,
                           &from.event, &from.id, &from.size, &from.max_size, &from.state,
                           &from.per_line, &from.after_cr) ||
-        check_idle(self) < 0)
+        !(self = as_scanner(module, scanner)) || check_idle(self) < 0)
         return NULL;
     self->size = from.size, self->max_size = from.max_size, self->state = from.state;
     self->per_line = from.per_line, self->after_cr = from.after_cr;
@@ -407,48 +447,92 @@ static PyObject *py_bind(PyObject *module, PyObject *args) {
     for (int field = DATA; fits && field <= ID; field++)
         fits = Py_TYPE(PyTuple_GET_ITEM(args, field))->tp_descr_set != NULL;
     if (!fits) return PyErr_Format(PyExc_TypeError, "bind() takes what _speedups.pyi lists");
-    replace(&bound, Py_NewRef(args));
+    replace(&((State *)PyModule_GetState(module))->bound, Py_NewRef(args));
     Py_RETURN_NONE;
 }
 
 #define FUNCTION(name) (PyCFunction)(void (*)(void))(name)
 
-static PyTypeObject ScannerType = {
-    PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "sse_core._speedups.Scanner",
-    .tp_basicsize = sizeof(Scanner),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-    .tp_new = Scanner_new,
-    .tp_init = (initproc)Scanner_init,
-    .tp_dealloc = (destructor)Scanner_dealloc,
-    .tp_iter = (getiterfunc)Scanner_iter,
-    .tp_methods = (PyMethodDef[]){
-        {"feed", FUNCTION(Scanner_feed), METH_FASTCALL | METH_KEYWORDS,
-         "feed($self, chunk)\n--\n\nTake the next bytes. The end of the stream is `close`."},
-        {0},
-    },
-    .tp_members = (PyMemberDef[]){
-        {"last_event_id", T_OBJECT_EX, offsetof(Scanner, last_event_id)},
-        {"retry", T_OBJECT_EX, offsetof(Scanner, retry)},
+#define FLAGS (Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_IMMUTABLETYPE)
+
+static PyType_Spec scanner_spec = {
+    .name = "sse_core._speedups.Scanner",
+    .basicsize = sizeof(Scanner),
+    .flags = FLAGS | Py_TPFLAGS_BASETYPE,
+    .slots = (PyType_Slot[]){
+        {Py_tp_new, Scanner_new},
+        {Py_tp_init, Scanner_init},
+        {Py_tp_traverse, Scanner_traverse},
+        {Py_tp_clear, Scanner_clear},
+        {Py_tp_dealloc, Scanner_dealloc},
+        {Py_tp_iter, Scanner_iter},
+        {Py_tp_methods, (PyMethodDef[]){
+            {"feed", FUNCTION(Scanner_feed), METH_FASTCALL | METH_KEYWORDS,
+             "feed($self, chunk)\n--\n\nTake the next bytes. The end of the stream is `close`."},
+            {0},
+        }},
+        {Py_tp_members, (PyMemberDef[]){
+            {"last_event_id", T_OBJECT_EX, offsetof(Scanner, last_event_id)},
+            {"retry", T_OBJECT_EX, offsetof(Scanner, retry)},
+            {0},
+        }},
         {0},
     },
 };
 
-static PyTypeObject MessagesType = {
-    PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "sse_core._speedups.Messages",
-    .tp_basicsize = sizeof(Messages),
-    .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_GC,
-    .tp_dealloc = (destructor)Messages_dealloc,
-    .tp_traverse = (traverseproc)Messages_traverse,
-    .tp_iter = PyObject_SelfIter,
-    .tp_iternext = (iternextfunc)Messages_next,
+static PyType_Spec messages_spec = {
+    .name = "sse_core._speedups.Messages",
+    .basicsize = sizeof(Messages),
+    .flags = FLAGS | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+    .slots = (PyType_Slot[]){
+        {Py_tp_dealloc, Messages_dealloc},
+        {Py_tp_traverse, Messages_traverse},
+        {Py_tp_iter, PyObject_SelfIter},
+        {Py_tp_iternext, Messages_next},
+        {0},
+    },
 };
+
+static int module_exec(PyObject *module) {
+    State *state = PyModule_GetState(module);
+    if (replace(&state->scanner_type, PyType_FromModuleAndSpec(module, &scanner_spec, NULL)) < 0 ||
+        replace(&state->messages_type, PyType_FromModuleAndSpec(module, &messages_spec, NULL)) < 0)
+        return -1;
+    return PyModule_AddType(module, (PyTypeObject *)state->scanner_type);
+}
+
+static int module_traverse(PyObject *module, visitproc visit, void *arg) {
+    State *state = PyModule_GetState(module);
+    Py_VISIT(state->bound);
+    Py_VISIT(state->scanner_type);
+    Py_VISIT(state->messages_type);
+    return 0;
+}
+
+static int module_clear(PyObject *module) {
+    State *state = PyModule_GetState(module);
+    Py_CLEAR(state->bound);
+    Py_CLEAR(state->scanner_type);
+    Py_CLEAR(state->messages_type);
+    return 0;
+}
+
+static void module_free(void *module) { module_clear(module); }
 
 static PyModuleDef definition = {
     PyModuleDef_HEAD_INIT,
     .m_name = "sse_core._speedups",
-    .m_size = -1,
+    .m_size = sizeof(State),
+    .m_traverse = module_traverse,
+    .m_clear = module_clear,
+    .m_free = module_free,
+    .m_slots = (PyModuleDef_Slot[]){
+        {Py_mod_exec, module_exec},
+#ifdef Py_mod_multiple_interpreters
+        {Py_mod_multiple_interpreters, Py_MOD_PER_INTERPRETER_GIL_SUPPORTED},
+#endif
+        {0},
+    },
     .m_methods = (PyMethodDef[]){
         {"bind", py_bind, METH_VARARGS},
         {"take", py_take, METH_O},
@@ -460,9 +544,4 @@ static PyModuleDef definition = {
     },
 };
 
-PyMODINIT_FUNC PyInit__speedups(void) {
-    if (!(empty = PyUnicode_FromString("")) || PyType_Ready(&MessagesType) < 0) return NULL;
-    PyObject *module = PyModule_Create(&definition);
-    if (module && PyModule_AddType(module, &ScannerType) < 0) Py_CLEAR(module);
-    return module;
-}
+PyMODINIT_FUNC PyInit__speedups(void) { return PyModuleDef_Init(&definition); }

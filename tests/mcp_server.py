@@ -32,6 +32,12 @@ async def count(ctx: Context) -> str:
     return f"runs: {len(runs)}"
 
 
+@server.tool()
+async def add(a: int, b: int, ctx: Context) -> int:
+    await ctx.report_progress(1)
+    return a + b
+
+
 whole = server.streamable_http_app(event_store=Store(), retry_interval=100)
 
 
@@ -46,3 +52,9 @@ async def app(scope, receive, send):
             await send(message)
 
     await whole(scope, receive, cutting)
+
+
+plain = MCPServer("test")
+plain.tool("count")(lambda: "runs: 1")
+plain.tool()(add)
+in_json = plain.streamable_http_app(json_response=True)

@@ -339,7 +339,7 @@ async def test_reads_that_never_wait_let_other_tasks_run(client, chunks):
 
     async with anyio.create_task_group() as group:
         group.start_soon(other)
-        await client.adapter.sse_event_stream([*chunks, DONE]).collect()
+        await client.adapter.sse_event_stream([*chunks, frames(chunk("stop"))]).collect()
         order.append("read")
     assert order == ["other", "read"]
 

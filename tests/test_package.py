@@ -58,9 +58,10 @@ def test_exports(name):
     ("module", "expected"),
     [
         ("sse_core", []),
-        ("sse_core.transports", ["msgspec"]),
-        ("sse_core.transports.asyncio", ["msgspec"]),
-        *((f"sse_core.transports.{name}", [name, "msgspec"]) for name in ADAPTERS),
+        ("sse_core.llm", ["msgspec"]),
+        ("sse_core.transports", []),
+        ("sse_core.transports.asyncio", []),
+        *((f"sse_core.transports.{name}", [name]) for name in ADAPTERS),
     ],
 )
 def test_a_module_loads_only_its_own_library(module, expected):
@@ -93,6 +94,43 @@ def test_the_framing_layer_can_be_vendored(tmp_path):
     """
     # Without site-packages, neither sse_core nor msgspec can be imported.
     assert python(code, "-S", cwd=tmp_path).stdout == "a 5.0\n"
+
+
+def test_the_whole_package_can_be_vendored_and_a_feed_needs_no_msgspec(tmp_path):
+    shutil.copytree(ROOT / "sse_core", tmp_path / "acme")
+    code = """if True:
+        import sys
+        sys.modules["sse_core"] = sys.modules["msgspec"] = None
+        import acme.transports.asyncio, acme.transports.requests
+        print(*acme.transports.sse_messages([b"data: a\\n\\n"]), "acme.llm" in sys.modules)
+        del sys.modules["msgspec"]
+        try:
+            acme.transports.sse_event_stream([b"data: a"]).collect()
+        except acme.ReplyError:
+            print("ours")
+    """
+    lines = python(code, cwd=tmp_path).stdout.splitlines()
+    assert lines == ["SseMessage(data='a', event='message', id='') False", "ours"]
+
+
+def test_each_function_is_typed_with_the_options_that_it_takes():
+    def options_of(function):
+        return get_args(get_type_hints(function)["options"])[0].__annotations__.keys()
+
+    from sse_core import llm
+    from sse_core.transports import aiohttp, httpx, requests
+
+    decoder = inspect.signature(llm.LlmDecoder).parameters.keys()
+    assert options_of(requests.sse_event_stream) - {"idle_timeout"} == decoder
+    assert llm.DecoderOptions.__annotations__.keys() == decoder
+    for adapter, takes in [
+        (requests, [requests.requests.Session.request]),
+        (httpx, [httpx.httpx2.Client.request]),
+        (aiohttp, [aiohttp.aiohttp.ClientSession._request]),
+    ]:
+        takes += [sse_core.transports._rules.reconnect.Reconnection]
+        known = {name for taker in takes for name in inspect.signature(taker).parameters}
+        assert options_of(adapter.subscribe) - known <= {"middlewares"}  # new in aiohttp 3.12
 
 
 def test_a_clone_imports_from_its_root_without_the_editable_hook():

@@ -29,10 +29,10 @@ def started(*arguments, **options):
 
 
 @contextmanager
-def serving(module, folder, port=0):
+def serving(module, folder, port=0, app="app"):
     with socket.create_server(("127.0.0.1", port)) as listener:
         port, fd = listener.getsockname()[1], listener.fileno()
-        command = ["-m", "uvicorn", f"{module}:app", "--fd", str(fd), "--log-level", "critical"]
+        command = ["-m", "uvicorn", f"{module}:{app}", "--fd", str(fd), "--log-level", "critical"]
         with started(*command, cwd=folder, pass_fds=[fd]):
             yield port
 
@@ -44,6 +44,19 @@ def client(name, port):
 def test_an_mcp_call_that_is_cut_resumes_and_runs_once():
     with serving("mcp_server", ROOT / "tests") as port, client("mcp_client.py", port) as process:
         assert process.stdout.read() == "runs: 1\n"
+
+
+@pytest.mark.parametrize(
+    ("app", "recipe", "answer"),
+    [
+        ("in_json", "mcp_client.py", "runs: 1\n"),
+        ("in_json", "mcp_stateless.py", "5\n"),
+        ("app", "mcp_stateless.py", "5\n"),
+    ],
+)
+def test_an_mcp_answer_in_either_form_and_revision(app, recipe, answer):
+    with serving("mcp_server", ROOT / "tests", app=app) as port, client(recipe, port) as process:
+        assert process.stdout.read() == answer
 
 
 def test_a_feed_from_sse_starlette_survives_a_restart(tmp_path):

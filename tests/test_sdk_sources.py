@@ -6,8 +6,8 @@ import json
 
 import providers
 import pytest
-from helpers import about, decode, recordings
-from wire import SAMPLE, as_converse, as_lines, aws_frame, payloads_for, sample
+from helpers import about, decode, frames, recordings
+from wire import SAMPLE, Script, as_converse, as_lines, aws_frame, parts, payloads_for, sample
 
 from sse_core import HttpStatusError
 from sse_core.llm import Reply
@@ -172,3 +172,82 @@ def test_the_advice_for_a_wrong_source_works(url):
     next(begun := SYNC["openai"](url))
     with pytest.raises(TypeError, match="before you iterate"):
         sse_event_stream(begun)
+
+
+def pay(amount: int) -> str:
+    """Pay."""
+    return "paid"
+
+
+def test_a_stream_whose_calls_the_sdk_would_run_is_refused_before_any_request(url, server):
+    client, config = genai.Client(), {"tools": [pay]}
+    ask = {"model": "m", "contents": "Hi", "config": config}
+    chat = client.chats.create(model="m", config=config)
+    for source in (client.models.generate_content_stream(**ask), chat.send_message_stream("Hi")):
+        with pytest.raises(TypeError, match="automatic_function_calling"):
+            sse_event_stream(source)
+
+    async def refuse():
+        chat = client.aio.chats.create(model="m", config=config)
+        for source in (
+            client.aio.models.generate_content_stream(**ask),
+            chat.send_message_stream(""),
+        ):
+            with pytest.raises(TypeError, match="automatic_function_calling"):
+                for_asyncio.sse_event_stream(await source)
+
+    asyncio.run(refuse())
+    assert not server.exchanges
+    config["automatic_function_calling"] = {"disable": True}
+    assert (
+        summary(sse_event_stream(client.models.generate_content_stream(**ask)).collect())
+        == EXPECTED
+    )
+
+
+def test_chained_replies_are_refused_also_inside_a_generator_of_the_users(url, server):
+    server.responding(frames(parts({"functionCall": {"name": "pay", "args": {"amount": 5}}})))
+    client = genai.Client()
+    chunks = client.models.generate_content_stream(model="m", contents="", config={"tools": [pay]})
+    with pytest.raises(TypeError, match="automatic_function_calling"):
+        sse_event_stream(chunk for chunk in chunks).collect()
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_an_interaction_that_the_sdk_continues_is_one_reply(url, server, is_async, is_cut):
+    first, second = (payloads_for("gemini-interactions", Script([], [text], [])) for text in "ab")
+    first[-1]["interaction"] |= {"status": "requires_continuation", "continuation_token": "dG9r"}
+    second[0]["interaction"]["id"] = "c2"
+    bodies = [frames(*first, "[DONE]"), frames(*second[: -1 if is_cut else None])]
+    server(lambda exchange: exchange.respond(bodies.pop(0)))
+    client, ask = genai.Client(), {"model": "m", "input": "Hi", "stream": True}
+
+    async def read():
+        stream = for_asyncio.sse_event_stream(await client.aio.interactions.create(**ask))
+        async with client.aio:
+            return [event async for event in stream]
+
+    events = (
+        asyncio.run(read()) if is_async else sse_event_stream(client.interactions.create(**ask))
+    )
+    reply = Reply.from_events(events)
+    assert (reply.text, reply.id, reply.usage.output_tokens) == ("ab", "c2", 4 if is_cut else 8)
+    assert (reply.error.kind if is_cut else reply.finish_reason) == (
+        "truncated" if is_cut else "stop"
+    )
+
+
+def test_only_what_came_over_the_wire_is_read_from_an_object(url, server, tmp_path):
+    values = [{"jsonPath": "$.a", "nullValue": None}, {"jsonPath": "$.b", "boolValue": False}]
+    call = {"functionCall": {"name": "f", "partialArgs": values}}
+    server.responding(frames(parts(call, finishReason="STOP")))
+    (chunk,) = gemini(url)
+    chunk.parsed = object()
+    assert sse_event_stream([chunk]).collect().tool_calls[0].json() == {"a": None, "b": False}
+    (tmp_path / "secret").write_text("secret")
+    images = [{"value": str(tmp_path / "secret")}]
+    server.responding(
+        as_lines([{"message": {"role": "assistant", "images": images}, "done": True}])
+    )
+    assert sse_event_stream(with_ollama(url)).collect().extras[0].data == images

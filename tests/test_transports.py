@@ -82,7 +82,8 @@ async def test_an_html_page(client, server):
     assert error.kind == "malformed" and "Please sign in" in error.message
     with pytest.raises(NotEventStreamError, match="text/html"):
         await (await client.messages(url)).__aenter__()
-    assert await drain(await client.messages(url, check_content_type=False)) == []
+    with pytest.raises(NotEventStreamError, match="Please sign in"):
+        await drain(await client.messages(url, check_content_type=False))
 
 
 @pytest.mark.parametrize("declared", [None, "Text/Event-Stream; charset=latin-1"])

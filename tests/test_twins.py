@@ -1,10 +1,12 @@
 """The C scanner against the Python one. `make test` also runs the parser's own tests on each."""
 
+import gc
 import json
 import os
 import pickle
 import subprocess
 import sys
+import weakref
 
 import pytest
 import twins
@@ -66,3 +68,29 @@ def test_feeding_from_inside_a_feed_cannot_move_the_buffers(monkeypatch):
     monkeypatch.setattr(sse_core.Comment, "__init__", lambda self, text: parser.feed(b"x" * 9999))
     with pytest.raises(RuntimeError, match="already being fed"):
         parser.feed(b": hi\n")
+
+
+def test_a_parser_in_a_cycle_is_collected():
+    parser = SseParser()
+    parser.last_event_id = iter(parser)
+    parser.retry = parser
+    alive = weakref.ref(parser)
+    del parser
+    gc.collect()
+    assert alive() is None
+
+
+def test_a_second_copy_of_the_module_leaves_the_first_alone():
+    """As a second interpreter makes one, such as mod_wsgi's."""
+    code = """if True:
+        import sys, sse_core as first
+        for name in [name for name in sys.modules if name.startswith("sse_core")]:
+            del sys.modules[name]
+        import sse_core as second
+        for package in (first, second):
+            parser = package.SseParser()
+            parser.feed(b"data: a\\n\\n: b\\n")
+            assert type(next(iter(parser))) is package.SseMessage
+            assert list(parser.items()) == [package.Comment("b")]
+    """
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -4,13 +4,13 @@ import io
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from sse_core._typing import Unpack
-from sse_core.llm._framing.objects import is_payload
-
-from ._drivers.sync import LlmEventStream, SseMessageStream
+from .._chunks import is_payload
+from .._typing import Unpack
+from ._drivers import replies
+from ._drivers.sync import SseMessageStream
 from ._rules.options import EventOptions, MessageOptions
 from ._sources.advice import wrong_source
-from ._sources.base import READ_SIZE, Body, ByteSource, Head, is_byte_source
+from ._sources.base import READ_SIZE, Body, ByteSource, head_of, is_byte_source
 from ._sources.choose import SdkResponse, sdk_source
 from ._sources.iterables import IterableBody
 from ._sources.sdks import client_of
@@ -33,12 +33,12 @@ def sse_messages(
 
 def sse_event_stream(
     source: Iterable[Any] | _BinaryFile | SdkResponse | ByteSource, **options: Unpack[EventOptions]
-) -> LlmEventStream:
+) -> "replies.LlmEventStream":
     """Read an LLM reply from an SDK's stream, an iterable or a binary file, and then close it.
 
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
-    return LlmEventStream(_byte_source(source), **options)
+    return replies.LlmEventStream(_byte_source(source), **options)
 
 
 def _byte_source(source: object) -> ByteSource:
@@ -63,8 +63,7 @@ class _FileBody(Body):
         # A buffered read(n) waits for all n bytes, and so would hold tokens back.
         prompt = ("read",) if isinstance(file, io.RawIOBase) else ("read1", "readline", "read")
         self._read = next(getattr(file, name) for name in prompt if hasattr(file, name))
-        if isinstance(getattr(file, "status", None), int) and hasattr(file, "headers"):
-            self.head = Head(file.status, file.headers)  # urllib's and urllib3's responses
+        self.head = head_of(file)
 
     def read_chunk(self) -> bytes:
         chunk: bytes = self._read(READ_SIZE)

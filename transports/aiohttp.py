@@ -8,10 +8,10 @@ from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
-from sse_core import StreamTimeoutError
-from sse_core._typing import Unpack
-
-from ._drivers.asynchronous import AsyncLlmEventStream, AsyncSseMessageStream
+from .. import StreamTimeoutError
+from .._typing import Unpack
+from ._drivers import replies
+from ._drivers.asynchronous import AsyncSseMessageStream
 from ._drivers.read_ahead import T, reading_ahead
 from ._drivers.subscribe import AsyncSubscription
 from ._rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
@@ -61,12 +61,12 @@ def sse_messages(
 
 def sse_event_stream(
     response: aiohttp.ClientResponse | AsyncSource, **options: Unpack[EventOptions]
-) -> AsyncLlmEventStream:
+) -> "replies.AsyncLlmEventStream":
     """Read an LLM reply from the response, and close it afterwards.
 
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
-    return AsyncLlmEventStream(_byte_source(response), _RUNTIME, **options)
+    return replies.AsyncLlmEventStream(_byte_source(response), _RUNTIME, **options)
 
 
 def subscribe(

@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from sse_core._typing import Unpack
-
+from .._typing import Unpack
+from ._drivers import replies
 from ._drivers.httpx_client import Client, HttpxOptions, subscription
 from ._drivers.subscribe import Subscription
-from ._drivers.sync import LlmEventStream, SseMessageStream
+from ._drivers.sync import SseMessageStream
 from ._rules.options import EventOptions, MessageOptions, Url
 from ._rules.reconnect import Reconnection
 from ._sources.advice import missing_library, wrong_source
@@ -38,12 +38,12 @@ def sse_messages(
 
 def sse_event_stream(
     response: Response | ByteSource, **options: Unpack[EventOptions]
-) -> LlmEventStream:
+) -> "replies.LlmEventStream":
     """Read an LLM reply from the response of `client.stream(...)`, and close it afterwards.
 
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
-    return LlmEventStream(_byte_source(response), **options)
+    return replies.LlmEventStream(_byte_source(response), **options)
 
 
 def subscribe(client: Client, url: Url, **options: Unpack[HttpxOptions]) -> Subscription:

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import Any, cast
 
-from sse_core._typing import Unpack
-
+from .._typing import Unpack
+from ._drivers import replies
 from ._drivers.subscribe import Subscription
-from ._drivers.sync import LlmEventStream, SseMessageStream
+from ._drivers.sync import SseMessageStream
 from ._rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
 from ._rules.reconnect import Reconnection
 from ._rules.request import Request
@@ -48,12 +48,12 @@ def sse_messages(
 
 def sse_event_stream(
     response: requests.Response | ByteSource, **options: Unpack[EventOptions]
-) -> LlmEventStream:
+) -> "replies.LlmEventStream":
     """Read an LLM reply from the response, and close it afterwards.
 
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
-    return LlmEventStream(_byte_source(response), **options)
+    return replies.LlmEventStream(_byte_source(response), **options)
 
 
 def subscribe(

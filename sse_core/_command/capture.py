@@ -10,6 +10,7 @@ from io import BufferedReader
 
 _READ_SIZE = 2**16
 _STATUS_LINE = b"HTTP/"
+_STATUS = re.compile(rb"HTTP/[0-9.]+ ([0-9]{3})")
 _END_OF_HEADERS = re.compile(rb"\r*\n\r*\n|\r\r(?=[^\r\n])")
 
 
@@ -19,7 +20,8 @@ class Capture:
     def __init__(self, file: BufferedReader) -> None:
         self.is_blank = True
         self._is_stored = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-        self._chunks = _without_headers(iter(lambda: file.read1(_READ_SIZE), b""))
+        self.status = 200  # of the last block of headers
+        self._chunks = self._without_headers(iter(lambda: file.read1(_READ_SIZE), b""))
         self._lines: Iterator[bytes] = iter(())
 
     def __iter__(self) -> Iterator[bytes]:
@@ -32,19 +34,24 @@ class Capture:
         """What is unread, as far as it can be had without waiting for a live pipe."""
         return itertools.chain(self._lines, self._chunks if self._is_stored else ())
 
-
-def _without_headers(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """Skip what `curl -i` prints first: a block of headers for each redirect, proxy and 100."""
-    start = b""
-    for chunk in chunks:
-        start += chunk
-        while _begins_with_headers(start) and (end := _END_OF_HEADERS.search(start)):
-            start = start[end.end() :]
-        undecided = (BOM_UTF8 + _STATUS_LINE).startswith(start) or _STATUS_LINE.startswith(start)
-        if len(start) > _READ_SIZE or not (undecided or _begins_with_headers(start)):
-            break
-    yield start
-    yield from chunks
+    def _without_headers(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        """Skip what `curl -i` prints first: headers for each redirect, proxy and 100."""
+        start = b""
+        for chunk in chunks:
+            start += chunk
+            while _begins_with_headers(start) and (end := _END_OF_HEADERS.search(start)):
+                if status := _STATUS.search(start):
+                    self.status = int(status[1])
+                start = start[end.end() :]
+            undecided = (BOM_UTF8 + _STATUS_LINE).startswith(start) or _STATUS_LINE.startswith(
+                start
+            )
+            if len(start) > _READ_SIZE or not (undecided or _begins_with_headers(start)):
+                break
+        if _begins_with_headers(start) and (status := _STATUS.search(start)):
+            self.status = int(status[1])  # a shell has stripped the blank line
+        yield start
+        yield from chunks
 
 
 def _begins_with_headers(start: bytes) -> bool:

@@ -25,10 +25,7 @@ def main() -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         with open(sys.stdin.fileno() if args.file == "-" else args.file, "rb") as file:
-            if args.messages:
-                problem = show_messages(Capture(file), args.json)
-            else:
-                problem = show_reply(Capture(file), args.dialect, args.json, args.to)
+            problem = _show(Capture(file), args)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
@@ -40,6 +37,17 @@ def main() -> int:
     except SseError as exc:
         problem = str(exc)
     return _complain(problem, 1) if problem else 0
+
+
+def _show(capture: Capture, args: argparse.Namespace) -> str | None:
+    """Return the problem, if there is one."""
+    if args.messages:
+        problem = show_messages(capture, args.json)
+    else:
+        problem = show_reply(capture, args.dialect, args.json, args.to)
+    if 200 <= capture.status < 300:
+        return problem
+    return f"HTTP {capture.status}" + (f": {problem}" if problem and not capture.is_blank else "")
 
 
 def _arguments() -> argparse.Namespace:

@@ -4,12 +4,11 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any, TypedDict
 
-from .._chunks import MAX_MESSAGE_SIZE
+from .._chunks import MAX_MESSAGE_SIZE, is_payload
 from .._typing import Unpack
 from ._dialects import DialectFunction, DialectName
 from ._events import ONLY_ITEMS, StreamEvent, StreamItem, Usage
 from ._filters import ThinkTags
-from ._framing.objects import is_payload
 from ._pipeline import Pipeline
 
 

@@ -177,7 +177,7 @@ class Reply:
         self._calls[index].judge.end(call)
 
     def _follow(self, extra: Extra) -> None:
-        """Three kinds of `Extra` change what earlier events said."""
+        """A few kinds of `Extra` change what earlier events said."""
         if correction := correction_in(extra):
             index, reason, arguments = correction
             self._call(index).judge.correct(reason)
@@ -188,6 +188,8 @@ class Reply:
         match extra.data:
             case {"to": {"model": str(model)}} if extra.kind == "fallback":
                 self.model = model
+            case {"interaction_id": str(id)} if extra.kind == "continuation":
+                self.id = id
 
     def _add_lifecycle(self, event: StreamStart | Done | Error) -> None:
         match event:

@@ -3,13 +3,13 @@
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager
 
-from sse_core._typing import Unpack
-
+from ..._typing import Unpack
 from .._rules.options import EventOptions, MessageOptions, Url
 from .._rules.reconnect import Reconnection
 from .._runtimes.base import Runtime
 from .._sources.choose import AsyncSource, async_source
-from .asynchronous import AsyncLlmEventStream, AsyncSseMessageStream
+from . import replies
+from .asynchronous import AsyncSseMessageStream
 from .httpx_client import Client, HttpxOptions, async_subscription
 from .read_ahead import T, reading_ahead
 from .subscribe import AsyncSubscription
@@ -34,13 +34,13 @@ class AsyncAdapter:
 
     def sse_event_stream(
         self, source: AsyncSource, **options: Unpack[EventOptions]
-    ) -> AsyncLlmEventStream:
+    ) -> "replies.AsyncLlmEventStream":
         """Read an LLM reply from the source, and close it afterwards.
 
         Takes the options of `LlmDecoder`, and `idle_timeout`.
         """
         body = async_source(source, self._runtime, self._name)
-        return AsyncLlmEventStream(body, self._runtime, **options)
+        return replies.AsyncLlmEventStream(body, self._runtime, **options)
 
     def subscribe(
         self, client: Client, url: Url, **options: Unpack[HttpxOptions]

@@ -3,20 +3,14 @@
 These are iterator classes, not async generators, which a runtime must finalise and warns about.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any, Generic
 
-from sse_core import SseMessage
-from sse_core._typing import Self, Unpack
-from sse_core.llm import Reply, StreamEvent, StreamItem
-from sse_core.llm._events import ONLY_ITEMS
-
-from .._rules.events import EventReader, answer_text
+from ... import SseMessage
+from ..._typing import Self, Unpack
 from .._rules.failures import transport_error
 from .._rules.messages import MessageReader
-from .._rules.options import EventOptions, MessageOptions, check_names
+from .._rules.options import MessageOptions, check_names
 from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
 from .._runtimes.base import Runtime
 from .._sources.base import AsyncByteSource
@@ -48,8 +42,6 @@ class AsyncStream(Generic[T]):
 
     async def __anext__(self) -> T:
         item: T = await self._next_item()
-        while type(item) in ONLY_ITEMS:
-            item = await self._next_item()
         return item
 
     async def _next_item(self, as_bytes: bool = False) -> Any:
@@ -63,7 +55,8 @@ class AsyncStream(Generic[T]):
             if reader.ready:
                 pass
             elif reader.state == "error body":
-                reader.refuse(await self._read_leftover(ERROR_BODY_SECONDS))
+                seconds = reader.answer_seconds or ERROR_BODY_SECONDS
+                reader.refuse(await self._read_leftover(seconds, reader.body_limit))
             elif reader.idle_timeout is None:
                 await self._read()
             else:
@@ -122,15 +115,13 @@ class AsyncStream(Generic[T]):
         self._slices = [chunk[start : start + _TURN_BYTES] for start in starts]
         return self._slices.pop()
 
-    async def _read_leftover(self, seconds: float) -> bytes:
+    async def _read_leftover(self, seconds: float, size: int) -> bytes:
         """Read towards the end, within bounds. A fault here changes nothing for the caller."""
         leftover = bytearray()
 
         async def read() -> None:
             with suppress(Exception):
-                while len(leftover) < MOST_LEFTOVER_BYTES and (
-                    more := await self._source.read_chunk()
-                ):
+                while len(leftover) < size and (more := await self._source.read_chunk()):
                     leftover.extend(more)
 
         await self._runtime.scope(seconds).run(read)
@@ -142,7 +133,7 @@ class AsyncStream(Generic[T]):
         self._released = True
         try:
             if self._reader.state == "drain":
-                await self._read_leftover(DRAIN_SECONDS)
+                await self._read_leftover(DRAIN_SECONDS, MOST_LEFTOVER_BYTES)
         finally:
             with suppress(Exception):  # it would hide how the stream itself ended
                 await self._runtime.shielded(self._source.aclose)
@@ -172,76 +163,7 @@ class AsyncSseMessageStream(AsyncStream[SseMessage]):
         """The reconnection time that the server asked for, in milliseconds."""
         return self._reader.parser.retry
 
-
-class AsyncLlmEventStream(AsyncStream[StreamEvent]):
-    """An async iterator of `StreamEvent` and a context manager, from `sse_event_stream`. Read once.
-
-    Iteration ends in one terminal event or one `SseError`, after all that had arrived. It closes
-    its source at the end, on a failure, on a cancelled read and on leaving `async with`.
-    """
-
-    _reader: EventReader
-
-    def __init__(
-        self, source: AsyncByteSource, runtime: Runtime, **options: Unpack[EventOptions]
-    ) -> None:
-        super().__init__(source, runtime, EventReader(source, options))
-
     @property
-    def reply(self) -> Reply:
-        """Choice 0, as far as its events have been handed over."""
-        return self._reader.reply
-
-    def text(self) -> AsyncIterator[str]:
-        """Iterate over the answer's text alone.
-
-        Raises `ReplyError` for an `Error` event, and `EmptyReplyError` if the reply has neither
-        text nor a tool call.
-        """
-        return _View(self._next_text, self.aclose)
-
-    def items(self) -> AsyncIterator[StreamItem]:
-        """Iterate over the events together with the ends of calls and the borders of parts."""
-        return _View(self._next_item, self.aclose)
-
-    def iter_bytes(self) -> AsyncIterator[bytes]:
-        """Iterate over the body itself, decompressed and to its end, while `reply` fills.
-
-        Bytes that cannot be decoded still pass, and `reply.error` says so. Raises `TypeError` for
-        a source of parsed payloads, and `ValueError` after another way of reading.
-        """
-        self._reader.choose_way(as_bytes=True)
-        return _View(partial(self._next_item, as_bytes=True), self.aclose)
-
-    async def _next_text(self) -> str:
-        try:
-            while not (text := answer_text(await self._next_item())):
-                pass
-        except StopAsyncIteration:
-            pass
-        else:
-            return text
-        self._reader.check_answer()
-        raise StopAsyncIteration
-
-    async def collect(self) -> Reply:
-        """Read to the end and return the reply. Raises `ReplyError` for an `Error` event."""
-        async for _ in self:
-            pass
-        return self._reader.whole_reply()
-
-
-class _View(Generic[T]):
-    """Another way to read a stream."""
-
-    def __init__(
-        self, take: Callable[[], Awaitable[T]], aclose: Callable[[], Awaitable[None]]
-    ) -> None:
-        self._take = take
-        self.aclose = aclose
-
-    def __aiter__(self) -> Self:
-        return self
-
-    def __anext__(self) -> Awaitable[T]:
-        return self._take()
+    def unfinished(self) -> SseMessage | None:
+        """After the end, the message that was dropped because no blank line ended it."""
+        return self._reader.parser.unfinished

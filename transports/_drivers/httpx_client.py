@@ -17,7 +17,9 @@ _NETWORK_FAULTS = {"TimeoutException", "NetworkError", "RemoteProtocolError", "P
 
 
 class HttpxOptions(SubscribeOptions, total=False):
+    content: Any
     files: Any
+    follow_redirects: bool
     extensions: Any
 
 

@@ -4,11 +4,10 @@ import threading
 from contextlib import suppress
 from time import monotonic
 
-from .._rules.reader import MOST_LEFTOVER_BYTES
 from .._sources.base import Body, ByteSource
 
 
-def read_leftover(source: ByteSource, body: Body, seconds: float) -> bytes:
+def read_leftover(source: ByteSource, body: Body, seconds: float, size: int) -> bytes:
     """A fault here changes nothing for the caller."""
     leftover = bytearray()
     deadline = monotonic() + seconds
@@ -17,7 +16,7 @@ def read_leftover(source: ByteSource, body: Body, seconds: float) -> bytes:
         with suppress(Exception):
             while chunk := source.read_chunk():
                 leftover.extend(chunk)
-                if len(leftover) >= MOST_LEFTOVER_BYTES or monotonic() > deadline:
+                if len(leftover) >= size or monotonic() > deadline:
                     break
 
     # Where no thread can start, as at a limit or at exit, a read could not be bounded.

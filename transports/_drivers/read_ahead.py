@@ -5,8 +5,7 @@ from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Generic, TypeVar
 
-from sse_core import TransportError
-
+from ... import TransportError
 from .._runtimes.base import Runtime
 
 T = TypeVar("T")

@@ -6,9 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from sse_core import SseError, SseMessage
-from sse_core._typing import Self
-
+from ... import SseError, SseMessage
+from ..._typing import Self
 from .._rules.reconnect import Reconnection
 from .._rules.request import Request
 from .._runtimes.base import Runtime, Scope

@@ -1,22 +1,16 @@
 """The sync driver: read, feed, close."""
 
 import threading
-from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
 from time import monotonic
 from typing import Any, Generic
 
-from sse_core import SseMessage
-from sse_core._typing import Self, Unpack
-from sse_core.llm import Reply, StreamEvent, StreamItem
-from sse_core.llm._events import ONLY_ITEMS
-
-from .._rules.events import EventReader, answer_text
+from ... import SseMessage
+from ..._typing import Self, Unpack
 from .._rules.failures import transport_error
 from .._rules.messages import MessageReader
-from .._rules.options import EventOptions, MessageOptions, check_names
-from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, Reader, T
+from .._rules.options import MessageOptions, check_names
+from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
 from .._sources.base import ByteSource
 from .leftover import read_leftover
 
@@ -40,8 +34,6 @@ class Stream(Generic[T]):
 
     def __next__(self) -> T:
         item: T = self._next_item()
-        while type(item) in ONLY_ITEMS:
-            item = self._next_item()
         return item
 
     def _next_item(self, as_bytes: bool = False) -> Any:
@@ -79,7 +71,8 @@ class Stream(Generic[T]):
         deadline = reader.idle_timeout and monotonic() + reader.idle_timeout
         try:
             if reader.state == "error body":
-                reader.refuse(self._read_leftover(ERROR_BODY_SECONDS))
+                seconds = reader.answer_seconds or ERROR_BODY_SECONDS
+                reader.refuse(self._read_leftover(seconds, reader.body_limit))
             while not reader.ready and reader.state == "reading":
                 try:
                     chunk = self._source.read_chunk()
@@ -96,15 +89,15 @@ class Stream(Generic[T]):
             self._release()
             raise
 
-    def _read_leftover(self, seconds: float) -> bytes:
-        return read_leftover(self._source, self._reader.body, seconds)
+    def _read_leftover(self, seconds: float, size: int) -> bytes:
+        return read_leftover(self._source, self._reader.body, seconds, size)
 
     def _release(self) -> None:
         if not self._release_once.acquire(blocking=False):
             return
         try:
             if self._reader.state == "drain":
-                self._read_leftover(DRAIN_SECONDS)
+                self._read_leftover(DRAIN_SECONDS, MOST_LEFTOVER_BYTES)
         finally:
             with suppress(Exception):  # it would hide how the stream itself ended
                 self._source.close()
@@ -133,75 +126,7 @@ class SseMessageStream(Stream[SseMessage]):
         """The reconnection time that the server asked for, in milliseconds."""
         return self._reader.parser.retry
 
-
-class LlmEventStream(Stream[StreamEvent]):
-    """An iterator of `StreamEvent` and a context manager, from `sse_event_stream`. Read once.
-
-    Iteration ends in one terminal event or one `SseError`, after all that had arrived. It closes
-    its source at the end, on a failure, and on leaving `with`.
-
-    `idle_timeout` bounds the wait for the next item, in seconds. Sync code checks it only between
-    reads, so give the client a read timeout too.
-    """
-
-    _reader: EventReader
-
-    def __init__(self, source: ByteSource, **options: Unpack[EventOptions]) -> None:
-        super().__init__(source, EventReader(source, options))
-
     @property
-    def reply(self) -> Reply:
-        """Choice 0, as far as its events have been handed over."""
-        return self._reader.reply
-
-    def text(self) -> Iterator[str]:
-        """Iterate over the answer's text alone.
-
-        Raises `ReplyError` for an `Error` event, and `EmptyReplyError` if the reply has neither
-        text nor a tool call.
-        """
-        return _View(self._next_text, self.close)
-
-    def items(self) -> Iterator[StreamItem]:
-        """Iterate over the events together with the ends of calls and the borders of parts."""
-        return _View(self._next_item, self.close)
-
-    def iter_bytes(self) -> Iterator[bytes]:
-        """Iterate over the body itself, decompressed and to its end, while `reply` fills.
-
-        Bytes that cannot be decoded still pass, and `reply.error` says so. Raises `TypeError` for
-        a source of parsed payloads, and `ValueError` after another way of reading.
-        """
-        self._reader.choose_way(as_bytes=True)
-        return _View(partial(self._next_item, as_bytes=True), self.close)
-
-    def _next_text(self) -> str:
-        try:
-            while not (text := answer_text(self._next_item())):
-                pass
-        except StopIteration:
-            pass
-        else:
-            return text
-        self._reader.check_answer()
-        raise StopIteration
-
-    def collect(self) -> Reply:
-        """Read to the end and return the reply. Raises `ReplyError` for an `Error` event."""
-        for _ in self:
-            pass
-        return self._reader.whole_reply()
-
-
-class _View(Generic[T]):
-    """Another way to read a stream. A generator would close it when merely dropped."""
-
-    def __init__(self, take: Callable[[], T], close: Callable[[], None]) -> None:
-        self._take = take
-        self.close = close
-
-    def __iter__(self) -> Self:
-        return self
-
-    def __next__(self) -> T:
-        return self._take()
+    def unfinished(self) -> SseMessage | None:
+        """After the end, the message that was dropped because no blank line ended it."""
+        return self._reader.parser.unfinished

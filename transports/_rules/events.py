@@ -3,16 +3,14 @@
 from collections import deque
 from typing import cast
 
-from sse_core import EmptyReplyError, MessageTooLargeError, ReplyError, SseError, TransportError
-from sse_core._chunks import MAX_MESSAGE_SIZE, as_bytes
-from sse_core._text import excerpt
-from sse_core.llm import ContentDelta, Done, Error, Reply, StreamItem, Usage
-from sse_core.llm._decoder import DecoderOptions
-from sse_core.llm._events import describe
-from sse_core.llm._framing.objects import is_payload
-from sse_core.llm._parts.usage import UsageLedger
-from sse_core.llm._pipeline import Pipeline
-
+from ... import EmptyReplyError, MessageTooLargeError, ReplyError, SseError, TransportError
+from ..._chunks import MAX_MESSAGE_SIZE, as_bytes, is_payload
+from ..._text import excerpt
+from ...llm import ContentDelta, Done, Error, Reply, StreamItem, Usage
+from ...llm._decoder import DecoderOptions
+from ...llm._events import describe
+from ...llm._parts.usage import UsageLedger
+from ...llm._pipeline import Pipeline
 from .options import EventOptions, check_names
 from .reader import Reader
 

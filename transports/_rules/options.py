@@ -1,10 +1,9 @@
 """The keyword options of the adapters' functions, as types."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, TypedDict
 
-from sse_core import RetryPolicy, SseError
-from sse_core.llm._decoder import DecoderOptions
+from ... import RetryPolicy, SseError
 
 Headers = Mapping[str, str]
 Url = str | Callable[[], Any]
@@ -18,7 +17,16 @@ class MessageOptions(TypedDict, total=False):
     idle_timeout: float | None
 
 
-class EventOptions(DecoderOptions, total=False):
+class EventOptions(TypedDict, total=False):
+    """`DecoderOptions` and one more. Inheriting them would make a feed import `llm`."""
+
+    dialect: str | Callable[[dict[str, Any], str | None], Iterable[Any]]
+    strict: bool
+    allow_unfinished: bool
+    think_tags: bool | tuple[str, str]
+    keep_output: bool
+    max_message_size: int
+    per_line: bool
     idle_timeout: float | None
 
 
@@ -35,11 +43,9 @@ class SubscribeOptions(MessageOptions, total=False):
     params: Any
     json: Any
     data: Any
-    content: Any
     auth: Any
     cookies: Any
     timeout: Any
-    follow_redirects: bool
 
 
 def check_idle_timeout(seconds: float | None) -> None:

@@ -4,13 +4,13 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import Generic, Literal, TypeVar
 
-from sse_core import (
+from ... import (
     HttpStatusError,
     NotEventStreamError,
+    SseError,
     StreamTimeoutError,
     TransportError,
 )
-
 from .._sources.base import Body
 from .options import check_idle_timeout
 
@@ -35,6 +35,9 @@ class Reader(ABC, Generic[T]):
         self.ready: deque[T] = deque()
         self.failure: Exception | None = None
         self.gives_bytes: bool | None = None  # rather than items; None until the first read
+        # For the body of a response that is refused. One that may be an answer gets more of both.
+        self.body_limit = MOST_LEFTOVER_BYTES
+        self.answer_seconds: float | None = None
         head = self.body.head
         self.state: State = "reading" if not head or 200 <= head.status < 300 else "error body"
 
@@ -65,8 +68,11 @@ class Reader(ABC, Generic[T]):
             self.failure = failure
 
     def refuse(self, error_body: bytes) -> None:
+        self.fail(self.refusal(error_body[: self.body_limit]))
+
+    def refusal(self, body: bytes) -> SseError:
         assert self.body.head is not None
-        self.fail(HttpStatusError(*self.body.head, error_body[:MOST_LEFTOVER_BYTES]))
+        return HttpStatusError(*self.body.head, body)
 
     def time_out(self) -> None:
         self.fail(

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, Literal
 
-from sse_core import (
+from ... import (
     HttpStatusError,
     RetryPolicy,
     SseError,
@@ -16,8 +16,7 @@ from sse_core import (
     StreamTimeoutError,
     TransportError,
 )
-from sse_core._chunks import MAX_MESSAGE_SIZE, checked_limit
-
+from ..._chunks import MAX_MESSAGE_SIZE, checked_limit
 from .failures import is_bad_certificate, transport_error, was_never_sent
 from .messages import MessageReader
 from .options import Headers, Url, check_idle_timeout
@@ -55,6 +54,11 @@ class Reconnection:
         checked_limit(max_message_size)
         if not all(isinstance(status, int) for status in retry_statuses):
             raise TypeError(f"retry_statuses must hold numbers, not {retry_statuses!r}")
+        if not isinstance(policy, RetryPolicy | None):
+            raise TypeError(f"policy must be a RetryPolicy, not a {type(policy).__name__}")
+        for name in ("params", "json", "data", "content", "cookies", "timeout"):
+            if callable(request_options.get(name)):
+                raise TypeError(f"{name} cannot be a function: only url and headers can")
         self.url = url
         self.headers = headers
         self.on_connect = on_connect
@@ -120,12 +124,15 @@ class Reconnection:
             if isinstance(exc, TypeError | ValueError):
                 self._step = "connecting"
                 raise exc  # the caller's mistake, such as a bad URL
+            if isinstance(exc, AttributeError):  # clients do not check their arguments' types
+                self._step = "connecting"
+                raise TypeError(f"an option of the request has the wrong type: {exc}") from exc
         raise self._give_up(transport_error(exc))
 
     def interruption(self) -> SseError:
         """Why an attempt ended that was cancelled before it was accepted or refused."""
         if self._reader and self._reader.body.head:
-            return HttpStatusError(*self._reader.body.head, b"")
+            return self._reader.refusal(b"")
         return TransportError("the request was interrupted before its response came")
 
     def reader_for(self, source: object) -> MessageReader:
@@ -175,7 +182,10 @@ class Reconnection:
             return False
         if was_accepted or cause is None:
             return True
-        return not (isinstance(cause, HttpStatusError) or was_never_sent(cause))
+        if isinstance(cause, HttpStatusError):
+            # These turn a request away. Any other, such as a proxy's 504, may follow its effect.
+            return cause.status not in (401, 503, *self._retry_statuses)
+        return not was_never_sent(cause)
 
     def _delay_after(self, cause: SseError | None) -> float:
         status = cause.status if isinstance(cause, HttpStatusError) else 0

@@ -2,8 +2,7 @@
 
 from collections.abc import AsyncIterable, Iterable
 
-from sse_core.llm._framing.objects import is_payload
-
+from ..._chunks import is_payload
 from .base import AsyncByteSource, ByteSource
 from .sdks import client_of, response_in
 

@@ -49,3 +49,10 @@ class Body:
 
 def is_byte_source(source: object) -> TypeGuard[ByteSource]:
     return isinstance(source, ByteSource) and not isinstance(source, AsyncByteSource)
+
+
+def head_of(response: object) -> Head | None:
+    """Of a client that has no adapter, such as urllib or niquests."""
+    status = getattr(response, "status_code", None) or getattr(response, "status", None)
+    headers = getattr(response, "headers", None)
+    return Head(status, headers) if isinstance(status, int) and headers is not None else None

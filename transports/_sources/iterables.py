@@ -1,15 +1,17 @@
 """Iterables as sources: of bytes, or of the payloads that an SDK has parsed."""
 
+import inspect
 from collections.abc import AsyncIterable, Iterable
 from typing import Any
 
-from .base import READ_SIZE, Body
-from .sdks import error_payload
+from .base import READ_SIZE, Body, head_of
+from .sdks import error_payload, refuse_if_it_runs_calls
 
 
 class IterableBody(Body):
     def __init__(self, chunks: Iterable[Any]) -> None:
-        self._chunks = chunks
+        refuse_if_it_runs_calls(chunks)
+        self._chunks, self.head = chunks, head_of(chunks)
         self._iterator = iter(chunks)
 
     def read_chunk(self) -> Any:
@@ -32,7 +34,8 @@ class IterableBody(Body):
 
 class AsyncIterableBody(Body):
     def __init__(self, chunks: AsyncIterable[Any]) -> None:
-        self._chunks = chunks
+        refuse_if_it_runs_calls(chunks)
+        self._chunks, self.head = chunks, head_of(chunks)
         self._iterator = aiter(chunks)
 
     async def read_chunk(self) -> Any:
@@ -50,8 +53,12 @@ class AsyncIterableBody(Body):
     async def aclose(self) -> None:
         if hasattr(self._iterator, "aclose"):
             await self._iterator.aclose()
-        if self._chunks is not self._iterator and hasattr(self._chunks, "aclose"):
-            await self._chunks.aclose()
+        close = getattr(self._chunks, "aclose", None)
+        if self._chunks is not self._iterator and close:
+            await close()
+        elif not close and inspect.iscoroutinefunction(getattr(self._chunks, "close", None)):
+            # That is its name on google-genai's stream.
+            await self._chunks.close()  # type: ignore[attr-defined]
 
 
 class ListBody(Body):

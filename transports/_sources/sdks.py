@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from sse_core import HttpStatusError
+from ... import HttpStatusError
+from ..._errors import RUNS_CALLS_ITSELF
 
 
 def client_of(source: object) -> str | None:
@@ -18,10 +19,39 @@ def client_of(source: object) -> str | None:
 
 def response_in(source: object) -> Any:
     """The httpx response under an SDK's stream, or None. Its bytes say more than its objects."""
+    if "continuation" in getattr(getattr(source, "generator", None), "__name__", ""):
+        return None  # google-genai goes on in further requests, which only its objects show
     for name in ("response", "http_response", "_response"):  # the last is in openai's helpers
         if client_of(response := getattr(source, name, None)) == "httpx":
             return response
     return None
+
+
+def refuse_if_it_runs_calls(source: object) -> None:
+    """google-genai runs a function before it yields the call, so this must be known beforehand.
+
+    Its stream is a bare generator, and only that generator's arguments tell.
+    """
+    frame = getattr(source, "gi_frame", None) or getattr(source, "ag_frame", None)
+    if not frame or not frame.f_globals.get("__name__", "").startswith("google.genai."):
+        return
+    found = frame.f_locals
+    config = found.get("config") or found.get("parsed_config") or found.get("method_config")
+    config = config or getattr(found.get("self"), "_config", None)  # a chat's
+    automatic = _setting(config, "automatic_function_calling")
+    if _setting(automatic, "disable") or _setting(automatic, "maximum_remote_calls") in (0, 1):
+        return
+    if any(
+        callable(tool) or hasattr(tool, "call_tool") for tool in _setting(config, "tools") or ()
+    ):
+        raise TypeError(RUNS_CALLS_ITSELF)
+
+
+def _setting(config: Any, name: str) -> Any:
+    """A config is a model, or a dict with its names in either spelling."""
+    if not isinstance(config, dict):
+        return getattr(config, name, None)
+    return {key.replace("_", "").lower(): config[key] for key in config}.get(name.replace("_", ""))
 
 
 def refused_response(exc: Exception) -> Any:

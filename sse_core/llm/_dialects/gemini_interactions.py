@@ -53,6 +53,7 @@ class GeminiInteractions(Dialect):
         super().__init__(out)
         self._steps = Blocks(out, input_field="arguments")
         self._echo: tuple[int | None, ...] = ()  # the index of a step that repeats the user
+        self._may_go_on = False  # in a further request, from a continuation token
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         if payload.get("object") != "interaction":
@@ -62,9 +63,15 @@ class GeminiInteractions(Dialect):
     def read(self, payload: Event, event: str | None) -> Outcome | Error:
         interaction = payload.interaction or Interaction(status=payload.status)
         metadata = payload.metadata or Metadata()
+        kind = payload.event_type or event
+        if kind == "interaction.created" and self._may_go_on:
+            self._go_on(interaction)
+            kind = "interaction.continued"
+        elif kind != "interaction.created":
+            self._may_go_on |= bool(payload.continuation_token or interaction.continuation_token)
         for usage in (metadata.usage, metadata.total_usage, payload.usage, interaction.usage):
             self.out.usage.add(usage, _count_tokens)
-        match payload.event_type or event:
+        match kind:
             case "step.delta":
                 self._read_delta(payload.index, payload.delta or {})
             case "step.start":
@@ -97,7 +104,14 @@ class GeminiInteractions(Dialect):
             return provider_error(interaction.errors)
         self.out.extra("continuation_token", interaction.continuation_token)
         self.out.finish(status, neutral="length" if status in _CUT_SHORT else None)
-        return Outcome.MARKER
+        return Outcome.READ if status == "requires_continuation" else Outcome.MARKER
+
+    def _go_on(self, interaction: Interaction) -> None:
+        """google-genai asks for the rest by itself, and gives the replies as one stream."""
+        self._may_go_on = False
+        self.out.usage.next_request()
+        self.out.reasons.neutral[0] = self.out.reasons.word = None
+        self.out.extra("continuation", {"interaction_id": interaction.id})
 
     def _start_step(self, index: int | None, step: JsonObject) -> Error | None:
         kind = as_text(step.get("type")) or "model_output"
@@ -135,7 +149,7 @@ class GeminiInteractions(Dialect):
 
     def _read_content(self, index: int | None, kind: PartKind, content: JsonObject) -> None:
         step = self._steps.find(index, kind)
-        if "text" in content:
+        if content.get("text") is not None:
             self._steps.text(index, kind, content["text"])
         elif "annotations" not in content or content.get("type") in _MEDIA:
             self.out.extra(as_text(content.get("type")) or "content", content)

@@ -10,6 +10,7 @@ from .._json import JsonObject, settled
 from .budget import Budget, size_of
 
 Counter = Callable[[JsonObject], Usage]
+_COUNTS = [name for name in Usage.__struct_fields__ if name != "raw"]
 _Count = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]  # so that any sum can be written
 
 
@@ -21,6 +22,7 @@ class UsageLedger:
         self._budget = budget
         self._counter: Counter | None = None
         self._settled: Usage | None = None
+        self._earlier = Usage()  # of the requests before this one
 
     def add(
         self,
@@ -35,8 +37,7 @@ class UsageLedger:
         blank_zeros = 0 in usage.values() and self._only_erases_input(counter(usage))
         lacks_fields = stands_alone and not self._raw.keys() <= usage.keys()
         if stands_alone and lacks_fields and not blank_zeros and stands_alone(usage):
-            self._budget.spend(size_of({}) - size_of(self._raw))
-            self._raw = {}
+            self._forget()
         self._update(self._raw, usage, (None, 0) if blank_zeros else (None,))
         self._budget.check()
 
@@ -71,10 +72,20 @@ class UsageLedger:
     def so_far(self) -> Usage | None:
         if self._counter is None:
             return self._settled
-        counts = self._counter(self._raw)
-        return (
-            None if counts == Usage() else msgspec.structs.replace(counts, raw=settled(self._raw))
-        )
+        now = self._counter(self._raw)
+        counts = {name: total(getattr(now, name), getattr(self._earlier, name)) for name in _COUNTS}
+        if all(number is None for number in counts.values()):
+            return None
+        return msgspec.structs.replace(now, **counts, raw=settled(self._raw))
+
+    def next_request(self) -> None:
+        """The reply goes on in a further request, which is counted and billed on its own."""
+        self._earlier = self.so_far() or Usage()
+        self._forget()
+
+    def _forget(self) -> None:
+        self._budget.spend(size_of({}) - size_of(self._raw))
+        self._raw = {}
 
 
 def count(usage: JsonObject, *paths: str) -> int | None:

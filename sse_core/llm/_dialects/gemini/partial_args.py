@@ -58,13 +58,14 @@ def arguments_of(pieces: list[list[Any]], cut: bool) -> str:
 
 
 def _add_value(root: list[Any], steps: list[str | int], partial: JsonObject) -> None:
-    values = [partial[key] for key in ("numberValue", "boolValue") if key in partial]
-    if not steps or not (values or "stringValue" in partial or "nullValue" in partial):
+    values = [partial[key] for key in ("numberValue", "boolValue") if partial.get(key) is not None]
+    is_text = partial.get("stringValue") is not None
+    if not steps or not (values or is_text or "nullValue" in partial):
         return
     target, key = root, 0
     for step in steps:
         target, key = _step_into(target, key, step)
-    if "stringValue" in partial:
+    if is_text:
         extend_text(target, key, as_text(partial["stringValue"]))
     else:
         target[key] = values[0] if values else None

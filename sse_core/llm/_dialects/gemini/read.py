@@ -93,7 +93,7 @@ class Gemini(Dialect):
         if candidate.content:
             self.out.identify(None, None, start=True)
             for part in candidate.content.parts or ():
-                self._read_part(part, choice)
+                self._read_part(sent(**part) if None in part.values() else part, choice)
         for kind in _CANDIDATE_EXTRAS:
             if data := getattr(candidate, kind):
                 self.out.extra(kind, data, choice)
