@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 600
 BUILD := pyproject.toml setup.py sse_core/_speedups.c
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint docs live fuzz fuzz-twins pythons oldest wasm bench
+.PHONY: demo test lint docs live fuzz fuzz-twins pythons oldest wasm npm bench
 
 $(VENV)/.dev: $(BUILD)
 	$(PYTHON) -m venv $(VENV)
@@ -23,7 +23,13 @@ $(VENV)/.docs: $(BUILD)
 	$(BIN)/python $(INSTALL) --editable '.[docs]'
 	touch $@
 
-$(VENV)/.bench: $(VENV)/.dev benchmarks/requirements.txt
+$(VENV)/.# Needs Node.js 20 or later.
+npm: $(VENV)/.dev
+	mkdir -p build/npm && cp tests/npm/* build/npm
+	npm install --silent --ignore-scripts --prefix build/npm
+	$(BIN)/pytest -q tests/npm_clients.py
+
+bench: $(VENV)/.dev benchmarks/requirements.txt
 	$(BIN)/python $(INSTALL) -r benchmarks/requirements.txt
 	touch $@
 

@@ -175,7 +175,7 @@ def test_input_that_is_no_plain_object(dialect):
     assert twice.tool_calls[0].arguments == '{"a":1}'
     for start in (START, ToolCallStart(0, "a", "f", custom=True)):
         reply = read_back(dialect, start, ToolCallDelta(0, "[1]"), Done())
-        if dialect.startswith("openai"):
+        if dialect == "openai-responses" or (dialect == "openai-chat" and not start.custom):
             assert (reply.tool_calls[0].arguments, reply.tool_calls[0].custom) == (
                 "[1]",
                 start.custom,
@@ -211,7 +211,7 @@ def test_what_an_encoder_holds_has_a_limit():
     encoder, piece = LlmEncoder("openai-chat"), ToolCallDelta(0, "1," * 2**19)
     encoder.encode(START)
     failed = [b'"error"' in encoder.encode(piece)[-300:] for _ in range(70)]
-    assert failed.index(True) == 64
+    assert failed.index(True) == 63  # the 64th MiB
 
 
 def test_mistakes_of_the_caller_are_named():

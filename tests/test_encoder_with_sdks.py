@@ -38,7 +38,7 @@ def anthropic(body):
     with messages.stream(model="m", messages=sdks.MESSAGES, max_tokens=1) as stream:
         message = stream.get_final_message()
     text, thinking = (
-        "".join(getattr(b, f, "") for b in message.content) for f in ("text", "thinking")
+        "".join(getattr(b, f, "") or "" for b in message.content) for f in ("text", "thinking")
     )
     calls = [(b.name, json.dumps(b.input)) for b in message.content if b.type == "tool_use"]
     usage = message.usage
@@ -53,9 +53,8 @@ def responses(body):
         raise sdks.openai.OpenAIError(response.error.message)
     parts = [part for item in response.output if item.type == "message" for part in item.content]
     text = "".join(part.text if part.type == "output_text" else part.refusal for part in parts)
-    reasoning = "".join(
-        item.summary[0].text for item in response.output if item.type == "reasoning"
-    )
+    thoughts = [item for item in response.output if item.type == "reasoning"]
+    reasoning = "".join(p.text for item in thoughts for p in (*item.summary, *(item.content or ())))
     calls = [
         (item.name, item.arguments) for item in response.output if item.type == "function_call"
     ]
@@ -94,17 +93,24 @@ def test_an_sdk_reads_what_we_write(dialect, path):
     if any(call.custom for call in reply.tool_calls):
         pytest.skip("not every format, nor the SDK's type for a chat chunk, has custom calls")
     is_cut = reply.finish_reason == "length"
-    if reply.error or not (is_cut or all(call.complete for call in reply.tool_calls)):
+    if (
+        reply.error
+        or reply.skipped_payloads
+        or not (is_cut or all(call.complete for call in reply.tool_calls))
+    ):
         with pytest.raises(FAILURES):
             READERS[dialect](body)
         return
     parser = SseParser()
     parser.feed(body)
+    has_blocks = any(part.kind == "other" and part.origin == dialect for part in reply.parts)
     for message in parser:
-        if message.data != "[DONE]":
+        if message.data != "[DONE]" and not has_blocks:  # which may be of a beta, or another server
             TYPES[dialect].validate_json(message.data, strict=True)
     text, reasoning, calls, counts = READERS[dialect](body)
-    assert (text, reasoning) == (reply.text + reply.refusal, reply.reasoning)
+    assert text == reply.text + reply.refusal
+    thoughts = [part.text for part in reply.parts if part.kind == "reasoning" and part.text]
+    assert reasoning in ("".join(thoughts), "\n\n".join(thoughts))
     whole = [(call.name, call.json()) for call in reply.tool_calls if call.complete]
     assert [(name, json.loads(text)) for name, text in calls[: len(whole)]] == whole
     assert len(calls) == len(whole) or is_cut
@@ -154,3 +160,76 @@ def test_an_sdk_hands_over_no_cut_call_before_the_failure(ending):
         return contextlib.closing(models.generate_content_stream(model="m", contents="Hi"))
 
     assert not any(handed_over("gemini", gemini_stream))
+
+
+def arguments_of(call):
+    try:
+        return json.loads(call.function.arguments or "{}") or {}
+    except ValueError:
+        return call.function.arguments
+
+
+def chat_turn(body):
+    with sdks.openai_client([body]).chat.completions.stream(model="m", messages=[]) as stream:
+        message = stream.until_done().current_completion_snapshot.choices[0].message
+    calls = [
+        (call.id, call.function.name, arguments_of(call), getattr(call, "extra_content", None))
+        for call in message.tool_calls or ()
+    ]
+    details = getattr(message, "reasoning_details", None) or ()
+    seals = [(d.get("signature"), d.get("data")) for d in details]
+    return message.content or None, calls, [seal for seal in seals if any(seal)]
+
+
+def anthropic_turn(body):
+    messages = sdks.anthropic_client([body]).beta.messages
+    with messages.stream(model="m", messages=sdks.MESSAGES, max_tokens=1) as stream:
+        message = stream.get_final_message()
+    return message.stop_reason, [block.to_dict(warnings=False) for block in message.content]
+
+
+def responses_turn(body):
+    *_, last = sdks.openai_client([body]).responses.create(model="m", input="", stream=True)
+    items = [item.to_dict(warnings=False) for item in last.response.output]
+    for part in (part for item in items for part in item.get("content") or ()):
+        part.pop("logprobs", None)
+    return items
+
+
+def gemini_turn(body):
+    """Its SDK keeps each chunk's parts, so plain text is joined here."""
+    turn = []
+    for chunk in sdks.gemini_client([body]).models.generate_content_stream(model="m", contents="a"):
+        for part in (part.to_json_dict() for part in chunk.parts or ()):
+            is_plain = set(part) <= {"text", "thought"}
+            if is_plain and turn and set(turn[-1]) == set(part):
+                turn[-1]["text"] += part["text"]
+            elif not is_plain or part.get("text"):
+                turn.append(part)
+    return turn
+
+
+TURNS = dict(zip(PROVIDERS, (chat_turn, anthropic_turn, responses_turn, gemini_turn), strict=True))
+DIFFER = {
+    "huggingface-tool-1": "its call has no id",
+    "openrouter-tool-1": "the SDK joins an id that is repeated",
+    "baseten-parallel-tools-1": "likewise",
+    "baseten-reasoning-tool-1": "likewise",
+    "dashscope-tool-1": "likewise",
+    "chatgpt-parallel-tools-1": "its last event leaves the items out",
+    "openai-reasoning-1": "its reasoning is restated differently",
+}
+
+
+@pytest.mark.parametrize("path", [path for dialect in PROVIDERS for path in recordings(dialect)])
+def test_in_its_own_format_a_reply_gives_the_sdk_the_same_turn(path):
+    dialect, items = path.parent.name, decode_items(path.read_bytes())
+    reply = Reply.from_events(items)
+    if reply.error or reply.skipped_payloads or not all(c.complete for c in reply.tool_calls):
+        pytest.skip("it is written as failed or cut, which the test above checks")
+    written = TURNS[dialect](encode(dialect, shortened(items)))
+    try:
+        original = TURNS[dialect](path.read_bytes())
+    except Exception as failure:
+        pytest.skip(f"the SDK cannot read the original: {type(failure).__name__}")
+    assert (written == original) != (path.stem in DIFFER), (written, original)

@@ -1,40 +1,108 @@
-"""Events in, a provider's bytes out."""
+"""Items in, a provider's bytes out."""
 
-from collections.abc import Callable
-from typing import Literal, get_args
+from typing import Literal, Protocol, get_args
 
-from ._events import ContentDelta, Done, Error, StreamItem
+from ._events import (
+    KINDS,
+    ContentDelta,
+    Done,
+    Error,
+    PartEnd,
+    StreamItem,
+    ToolCallDelta,
+    ToolCallEnd,
+)
+from ._filters.surrogates import split_half
 
 WrittenDialect = Literal["openai-chat", "anthropic", "openai-responses", "gemini", "events"]
+
+
+class _Output(Protocol):
+    error: Error | None
+
+    def encode(self, item: StreamItem) -> bytes: ...
 
 
 class LlmEncoder:
     """Writes a reply as SSE, as a provider would, so that the provider's own SDK can read it.
 
     `dialect` is "openai-chat", "anthropic", "openai-responses", "gemini", or "events" for our own
-    tagged JSON. `model` replaces the reply's model. An encoder does no I/O, and writes one reply.
+    tagged JSON. `model` replaces the reply's model. With `include_usage=False`, chat has no last
+    chunk with the usage and no choices. An encoder does no I/O, and writes one reply.
+
+    Give it `items()`, since only those carry the signatures and ids that the next request needs.
     """
 
-    def __init__(self, dialect: WrittenDialect | str, model: str | None = None) -> None:
-        self._encode = _encoder_for(dialect, model)
+    def __init__(
+        self, dialect: WrittenDialect | str, model: str | None = None, include_usage: bool = True
+    ) -> None:
+        self._output = _output_for(dialect, model, include_usage)
+        self._encode = self._output.encode
         self._ended = False
+        # Half a character, by the type of its delta, its choice and any call.
+        self._halves: dict[tuple[type, int, int | None], str] = {}
+
+    @property
+    def error(self) -> Error | None:
+        """The `Error` that the output ended in, also one that the encoder raised itself."""
+        return self._output.error
 
     def encode(self, item: StreamItem) -> bytes:
         """Return the bytes for the next event or item, or b"" while it must be held back.
 
-        An `Error`, and a call that a client must not run, end the output in the format's own
-        error. Anything after the terminal event is a `ValueError`.
+        An `Error`, and a reply that a client must not take for complete, end the output in the
+        format's own error. Anything after the terminal event is a `ValueError`.
         """
         if self._ended:
             raise ValueError("the reply has ended: an encoder writes one reply")
-        if type(item) is not ContentDelta:
-            if not isinstance(item, StreamItem):
-                raise TypeError(f"only events can be encoded, not a {type(item).__name__}")
-            self._ended = isinstance(item, (Done, Error))
-        return self._encode(item)
+        if type(item) is ContentDelta and item.text[-1:] < "\ud800" and not self._halves:
+            return self._encode(item)
+        if not isinstance(item, StreamItem):
+            raise TypeError(f"only events can be encoded, not a {type(item).__name__}")
+        if isinstance(item, ToolCallDelta):
+            return self._encode_text(item, item.arguments, item.index)
+        if type(item) in KINDS:
+            return self._encode_text(item, item.text, None)  # type: ignore[union-attr]
+        self._ended = isinstance(item, (Done, Error))
+        return self._give_up_halves(item) + self._encode(item)
+
+    def close(self) -> bytes:
+        """Call when no more items will come. Before the terminal event, this gives an error."""
+        cut = Error("truncated", "the reply is incomplete: it ended with no terminal event")
+        return b"" if self._ended else self.encode(cut)
+
+    def _encode_text(self, delta: StreamItem, text: str, index: int | None) -> bytes:
+        """Whoever cuts text by UTF-16 units may cut an emoji between two deltas."""
+        if text[-1:] < "\ud800" and not self._halves:
+            return self._encode(delta)
+        key = (type(delta), getattr(delta, "choice", 0), index)
+        if text := self._halves.pop(key, "") + text:
+            text, half = split_half(text)
+            self._halves.update({key: half} if half else {})
+        return self._encode(_delta(key, text)) if text else b""
+
+    def _give_up_halves(self, item: StreamItem) -> bytes:
+        ended = [
+            (kind, choice, index)
+            for kind, choice, index in self._halves
+            if self._ended
+            or (
+                isinstance(item, PartEnd | ToolCallEnd)
+                and (item.choice, item.index) == (choice, index)
+            )
+        ]
+        for key in ended:
+            del self._halves[key]
+        return b"".join(self._encode(_delta(key, "\ufffd")) for key in ended)
 
 
-def _encoder_for(dialect: str, model: str | None) -> Callable[[StreamItem], bytes]:
+def _delta(key: tuple[type, int, int | None], text: str) -> StreamItem:
+    kind, choice, index = key
+    delta: StreamItem = kind(text, choice) if index is None else kind(index, text, choice)
+    return delta
+
+
+def _output_for(dialect: str, model: str | None, include_usage: bool) -> _Output:
     """Imports a format only when it is used, as reading does."""
     from ._writing.composer import Composer
 
@@ -42,21 +110,21 @@ def _encoder_for(dialect: str, model: str | None) -> Callable[[StreamItem], byte
         case "openai-chat":
             from ._dialects.openai_chat.write import ChatWriter
 
-            return Composer(ChatWriter(), model).encode
+            return Composer(ChatWriter(include_usage), model)
         case "anthropic":
             from ._dialects.anthropic.write import AnthropicWriter
 
-            return Composer(AnthropicWriter(), model).encode
+            return Composer(AnthropicWriter(), model)
         case "openai-responses":
             from ._dialects.openai_responses.write import ResponsesWriter
 
-            return Composer(ResponsesWriter(), model).encode
+            return Composer(ResponsesWriter(), model)
         case "gemini":
             from ._dialects.gemini.write import GeminiWriter
 
-            return Composer(GeminiWriter(), model).encode
+            return Composer(GeminiWriter(), model)
         case "events":
             from ._dialects.events import EventsWriter
 
-            return EventsWriter(model).encode
+            return EventsWriter(model)
     raise ValueError(f"dialect must be one of {list(get_args(WrittenDialect))}, not {dialect!r}")

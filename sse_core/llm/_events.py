@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, final, get_args
 
 import msgspec
 
-from .._errors import HttpStatusError, SseError
+from .._errors import HttpStatusError, ReplyError, SseError
 from .._text import client_text, excerpt
 from ._json import encodable, settled, without
 from ._tool_call import ToolCall
@@ -154,12 +154,47 @@ class Error(_Event, frozen=True, tag="error"):
     code: str | int | None = None
     usage: Usage | None = None
 
+    @property
+    def category(self) -> str:
+        """What went wrong, the same for every provider. The set is open.
+
+        "rate_limit", "quota", "overloaded", "context_length", "content_filter", "invalid_request",
+        "auth", "server", "connection" or "unknown".
+        """
+        from ._categories import category_of
+
+        return category_of(self.kind, self.code, self.message)
+
+    @property
+    def status(self) -> int:
+        """The HTTP status to answer with: any 4xx that the error names, else its category's."""
+        from ._categories import status_of
+
+        return status_of(self.category, self.code)
+
+    @property
+    def retryable(self) -> bool:
+        """The same request may succeed if it is sent again."""
+        from ._categories import CATEGORIES
+
+        return CATEGORIES[self.category].retryable
+
     @classmethod
     def from_exception(cls, exc: BaseException) -> "Error":
-        """An `Error` of kind "transport", for a relay to pass on. `code` is any HTTP status."""
-        code = exc.status if isinstance(exc, HttpStatusError) else None
-        usage = exc.reply.usage if isinstance(exc, SseError) and exc.reply else None
+        """An `Error` of kind "transport", to pass on or to ask for its `category`.
+
+        `code` is any HTTP status, or that of the `Error` for which a `ReplyError` was raised.
+        """
+        reply = exc.reply if isinstance(exc, SseError) else None
         message = str(exc) if isinstance(exc, SseError) else client_text(str(exc))
+        code = reply.error.code if isinstance(exc, ReplyError) and reply and reply.error else None
+        if isinstance(exc, HttpStatusError):
+            from ._provider_errors import error_from_text
+
+            code, word = exc.status, error_from_text(exc.body.decode("utf-8", "replace")).code
+            if isinstance(word, str) and f'"{word}"' not in message:  # which quotes only the start
+                message += f" [{excerpt(word, 100)}]"
+        usage = reply.usage if reply else None
         return cls("transport", encodable(message or type(exc).__name__), code, usage)
 
 

@@ -1,1 +1,7 @@
-"""Events to bytes: the rules that every format's writer shares."""
+"""Items to bytes: the rules that every format's writer shares.
+
+composer.py  what is written when, and whether the output may end as a success
+call.py      one call on its way out
+part.py      one part on its way out, and what any format can make of its native fields
+base.py      what a format implements
+"""

@@ -1,23 +1,28 @@
 """A call on its way out. Its text is held until its end, for the judge."""
 
+import os
 from typing import Literal
 
+from .._events import PartStart, ToolCallStart
 from .._judge import Judge
 from .._nesting import Nesting
 from .._parts.budget import Budget
 from .._tool_call import unwrapped
+from .part import OutgoingPart
 
 
-class OutgoingCall:
-    def __init__(
-        self, id: str, name: str, namespace: str | None, custom: bool, budget: Budget
-    ) -> None:
-        self.id, self.name, self.namespace, self.custom = id, name, namespace, custom
+class OutgoingCall(OutgoingPart):
+    def __init__(self, start: ToolCallStart, border: PartStart, budget: Budget) -> None:
+        super().__init__("call", border.origin, border.native)
+        self.id, self.name = start.id or "call_" + os.urandom(12).hex(), start.name
+        self.has_id = bool(start.id)  # else that one is made up
+        self.namespace, self.custom = start.namespace, start.custom
         self.state: Literal["waiting", "open", "closed"] = "waiting"  # in the output
         self.ended = False  # it is complete, and no more text is to come
         self.first = ""  # the first character that is not white space
-        self.judge = Judge(custom)
+        self.judge = Judge(start.custom)
         self._budget = budget
+        self._fingerprint: int | None = None  # once its text is forgotten
         self._sent = 0  # bytes of the judge's
         self._nesting: Nesting | None = Nesting()  # until its object has closed
 
@@ -49,11 +54,15 @@ class OutgoingCall:
             self.replace("{}" if text.strip() in ("", "null") else text)
         self.ended = True
 
+    def differs_from(self, arguments: str) -> bool:
+        ours = self.judge.fingerprint() if self._fingerprint is None else self._fingerprint
+        return ours != Judge(self.custom, arguments).fingerprint()
+
     def take_unsent(self) -> str:
         data, self._sent = self.judge.data[self._sent :], len(self.judge.data)
         return data.decode("utf-8", "surrogatepass")
 
     def close(self) -> None:
-        self.state = "closed"
+        self.state, self._fingerprint = "closed", self.judge.fingerprint()
         self._budget.spend(-len(self.judge.data))
         self.judge.forget_text()

@@ -67,6 +67,7 @@ class Anthropic(Dialect):
         super().__init__(out)
         self._blocks = Blocks(out)
         self._calls: list[Call] = []  # since the last fallback
+        self._unsigned: tuple[int | None, Draft] | None = None  # the last thought that stopped so
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         if payload.get("type") != "message":
@@ -175,9 +176,7 @@ class Anthropic(Dialect):
         elif kind == "input_json_delta":
             blocks.add_input(index, as_arguments(delta.get("partial_json")))
         elif kind == "signature_delta":
-            signature = as_text(delta.get("signature"))
-            blocks.grow(index, "reasoning", {"signature": signature})
-            self.out.extra("signature", signature)
+            self._read_signature(index, as_text(delta.get("signature")))
         elif kind == "citations_delta":
             if citation := delta.get("citation"):
                 blocks.grow(index, "text", {"citations": [citation]})
@@ -187,8 +186,20 @@ class Anthropic(Dialect):
         elif kind:
             self.out.extra(as_text(kind), delta)
 
+    def _read_signature(self, index: int | None, signature: str) -> None:
+        """A gateway can send it only after the stop, if that is when its upstream did."""
+        self.out.extra("signature", signature)
+        if self._unsigned and self._unsigned[0] == index and index not in self._blocks.open:
+            self._unsigned[1].grow({"signature": signature})
+            self.out.close(self._unsigned[1])
+        else:
+            self._blocks.grow(index, "reasoning", {"signature": signature})
+
     def _stop_block(self, index: int | None, incomplete: bool = False) -> None:
-        if incomplete and (part := self._blocks.open.get(index)):
+        part = self._blocks.open.get(index)
+        if part and part.kind == "reasoning":
+            self._unsigned = None if part.native.get("signature") else (index, part)
+        if incomplete and part:
             block = part.held[0][1] if part.kind == "other" else block_of(part)
             self._blocks.stop(index, incomplete)
             self.out.extra("incomplete_block", {"type": block["type"], "id": block.get("id")})

@@ -1,21 +1,23 @@
 """Writing Messages events: one block at a time."""
 
-from ..._events import Error, ReasoningDelta, TextDelta, Usage
-from ..._json import JsonObject, sent
-from ..._parts.usage import count
+from ..._events import Error, Extra, ReasoningDelta, TextDelta, Usage
+from ..._json import JsonObject, as_objects, as_text, dump, sent, without
 from ..._writing.base import (
     Closing,
     Reason,
     Writer,
+    cache_writes,
+    message_of,
     part_of,
-    status_of,
+    status_among,
     typed_frame,
     word_among,
 )
 from ..._writing.call import OutgoingCall
+from ..._writing.part import ANTHROPIC, OutgoingPart, Seal
 
 _WORDS = {
-    "stop": ("end_turn", "stop_sequence", "pause_turn"),
+    "stop": ("end_turn", "stop_sequence", "pause_turn", "compaction"),
     "length": ("max_tokens", "model_context_window_exceeded"),
     "tool_calls": ("tool_use", "pause_turn"),
     "content_filter": ("refusal",),
@@ -23,22 +25,35 @@ _WORDS = {
 _ERRORS = {
     400: "invalid_request_error",
     401: "authentication_error",
+    402: "billing_error",
     403: "permission_error",
     404: "not_found_error",
+    413: "request_too_large",
     429: "rate_limit_error",
-    529: "overloaded_error",
+    500: "api_error",
+    503: "overloaded_error",
+    504: "timeout_error",
 }
+_IN_THE_ENDING = ("stop_sequence", "stop_details", "container")
 
 
 class AnthropicWriter(Writer):
+    """A block stops only when the next one starts, so that a late signature still finds it open."""
+
     calls = "in turn"
+    dialect = "anthropic"
     id_prefix = "msg_"
-    has_free_input = False
 
     def __init__(self) -> None:
+        super().__init__()
         self._started = False
         self._index = -1
-        self._open: str | None = None  # the type of the block that is open
+        self._stop: JsonObject | None = None  # the further fields of the open block's stop
+        self._takes: str | None = None  # the type of the deltas that continue that block
+        self._part_index: int | None = None  # of the open part's block, once it has one
+        self._cited = 0  # of the open part's citations, those that have gone out
+        self._unsigned: int | None = None  # the index of the last thought, until it is signed
+        self._ending: JsonObject = {}
 
     def start(self, id: str, model: str) -> bytes:
         self._started = True
@@ -48,61 +63,140 @@ class AnthropicWriter(Writer):
         }
         return typed_frame("message_start", message=message)
 
+    def open_part(self, part: OutgoingPart) -> bytes:
+        self.part, self._takes, self._part_index, self._cited = part, None, None, 0
+        return b""
+
     def text(self, kind: TextDelta, text: str) -> bytes:
         name = "thinking" if kind is ReasoningDelta else "text"
-        opening = b""
-        if self._open != name:
-            unsigned = {"signature": ""} if name == "thinking" else {}
-            opening = self._start_block({"type": name, name: "", **unsigned})
+        opening = b"" if self._takes == name else self._start_text(name)
         return opening + self._delta({"type": f"{name}_delta", name: text})
 
+    def close_part(self, part: OutgoingPart) -> bytes:
+        seal, frames = _seal_of(part), b""
+        needs_block = self._unsigned is None if seal else part.origin == self.dialect
+        if seal and seal.stands_alone:
+            frames = self._start_block({"type": "redacted_thinking", "data": seal.data})
+        elif self._part_index is None and needs_block:  # although it has no text
+            frames = self._start_text(_name_of(part))
+        if seal and not seal.stands_alone and self._unsigned is not None:
+            delta = {"type": "signature_delta", "signature": seal.data}
+            frames += self._delta(delta, self._unsigned)
+            self._unsigned = None
+        if self._part_index is not None:
+            frames += self._cite()
+            if self.own(part).get("incomplete") and self._part_index == self._index:
+                self._stop = {"incomplete": True}
+        self.part = self._takes = None
+        return frames
+
+    def block(self, block: OutgoingPart) -> bytes:
+        """As Anthropic streams it, since clients read some fields only from a delta."""
+        fields = without(block.native, "incomplete")
+        kind = as_text(fields.get("type"))
+        if kind.endswith("tool_use") and fields.get("input"):
+            frames = self._start_block(fields | {"input": {}})
+            frames += self._delta(
+                {"type": "input_json_delta", "partial_json": dump(fields["input"])}
+            )
+        elif kind == "compaction" and fields.get("content"):
+            frames = self._start_block(fields | {"content": None})
+            frames += self._delta(fields | {"type": "compaction_delta"})
+        else:
+            frames = self._start_block(fields)
+        self._stop = {"incomplete": True} if block.native.get("incomplete") else {}
+        return frames
+
+    def extra(self, extra: Extra) -> bytes:
+        if extra.kind in (*_IN_THE_ENDING, "context_management"):
+            self._ending[extra.kind] = extra.data
+        return b""
+
     def open_call(self, call: OutgoingCall) -> bytes:
-        fields = sent(id=call.id, name=call.name, input={}, toolset_name=call.namespace)
-        return self._start_block({"type": "tool_use", **fields})
+        # Another provider's namespace is no toolset, and Vercel's client throws at an unknown one.
+        toolset = call.namespace if call.origin in (None, self.dialect) else None
+        fields = sent(id=call.id, name=call.name, input={}, toolset_name=toolset)
+        return self._start_block({"type": "tool_use", **self.own(call), **fields})
 
     def arguments(self, call: OutgoingCall, text: str) -> bytes:
         return self._delta({"type": "input_json_delta", "partial_json": text})
 
     def close_call(self, call: OutgoingCall, how: Closing) -> bytes:
         if how == "failed":  # no stop, at which a client might run it
-            self._open = None
+            self._stop = None
         return self._stop_block()
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
-        word = word_among(_WORDS[reason], word)
-        return self._stop_block() + _ending(word, usage or Usage()) + typed_frame("message_stop")
+        ending = self._message_delta(word_among(_WORDS[reason], word), usage or Usage())
+        return self._stop_block() + ending + typed_frame("message_stop")
 
     def fail(self, error: Error) -> bytes:
-        kind = error.code if error.code in _ERRORS.values() else _ERRORS.get(status_of(error))
-        counts = _ending(None, error.usage) if error.usage and self._started else b""
-        fields = {"type": kind or "api_error", "message": error.message}
+        counts = self._message_delta(None, error.usage) if error.usage and self._started else b""
+        fields = {"type": _word_for(error), "message": message_of(error)}
         return counts + typed_frame("error", error=fields)
+
+    def _start_text(self, name: str) -> bytes:
+        is_the_parts = self.part is not None and _name_of(self.part) == name
+        native = self.own(self.part) if is_the_parts else {}
+        block = {"type": name, name: ""} | without(native, "signature", "incomplete")
+        if name == "thinking":
+            block["signature"] = ""
+        if block.get("citations"):
+            block["citations"] = []
+        frames = self._start_block(block)
+        self._takes = name
+        self._unsigned = self._index if name == "thinking" else self._unsigned
+        self._part_index = self._index if is_the_parts else self._part_index
+        return frames + self._cite() if is_the_parts else frames
+
+    def _cite(self) -> bytes:
+        citations = as_objects(self.own(self.part).get("citations"))[self._cited :]
+        self._cited += len(citations)
+        deltas = ({"type": "citations_delta", "citation": citation} for citation in citations)
+        return b"".join(self._delta(delta, self._part_index) for delta in deltas)
 
     def _start_block(self, block: JsonObject) -> bytes:
         stop = self._stop_block()
         self._index += 1
-        self._open = block["type"]
+        self._stop = {}
         return stop + typed_frame("content_block_start", index=self._index, content_block=block)
 
-    def _delta(self, delta: JsonObject) -> bytes:
-        return typed_frame("content_block_delta", index=self._index, delta=delta)
+    def _delta(self, delta: JsonObject, index: int | None = None) -> bytes:
+        index = self._index if index is None else index
+        return typed_frame("content_block_delta", index=index, delta=delta)
 
     def _stop_block(self) -> bytes:
-        was_open, self._open = self._open, None
-        return typed_frame("content_block_stop", index=self._index) if was_open else b""
+        stop, self._stop, self._takes = self._stop, None, None
+        return b"" if stop is None else typed_frame("content_block_stop", index=self._index, **stop)
+
+    def _message_delta(self, word: str | None, usage: Usage) -> bytes:
+        inside = without(self._ending, "context_management")
+        delta = {"stop_reason": word, "stop_sequence": None} | inside
+        beside = without(self._ending, *_IN_THE_ENDING)
+        return typed_frame("message_delta", delta=delta, usage=_usage(usage), **beside)
 
 
-def _ending(word: str | None, usage: Usage) -> bytes:
-    delta = {"stop_reason": word, "stop_sequence": None}
-    return typed_frame("message_delta", delta=delta, usage=_usage(usage))
+def _name_of(part: OutgoingPart) -> str:
+    return "thinking" if part.kind == "reasoning" else "text"
+
+
+def _seal_of(part: OutgoingPart) -> Seal | None:
+    seal = part.seal()
+    return seal if seal and seal.format == ANTHROPIC and part.kind == "reasoning" else None
+
+
+def _word_for(error: Error) -> str:
+    if isinstance(error.code, str) and error.code in _ERRORS.values():
+        return error.code
+    status = 402 if error.category == "quota" else status_among(_ERRORS, error)
+    return _ERRORS.get(status, "api_error")
 
 
 def _usage(usage: Usage) -> JsonObject:
     """Here the input is only what was neither read from the cache nor written to it."""
     inputs = usage.input_tokens or 0
     read = part_of(inputs, usage.cached_tokens)
-    written = count(usage.raw, "cache_creation_input_tokens", "cacheWriteInputTokens")
-    written = part_of(inputs - (read or 0), written)
+    written = part_of(inputs - (read or 0), cache_writes(usage))
     return sent(
         input_tokens=inputs - (read or 0) - (written or 0),
         cache_creation_input_tokens=written,

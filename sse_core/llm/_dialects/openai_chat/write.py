@@ -1,25 +1,43 @@
 """Writing chat-completion chunks."""
 
 import time
+from typing import Any
 
 from ..._events import ContentDelta, Error, ReasoningDelta, RefusalDelta, TextDelta, Usage
-from ..._json import JsonObject, sent
-from ..._writing.base import Closing, Reason, Writer, frame, to_json
+from ..._json import JsonObject, as_objects, sent
+from ..._parts.budget import size_of
+from ..._writing.base import Closing, Reason, Writer, cache_writes, frame, to_json
 from ..._writing.call import OutgoingCall
+from ..._writing.part import GOOGLE, OutgoingPart, Seal, Thoughts
+from .content import PART_TEXT, SIGNATURES
+from .errors import code_for, type_for
 
 _FIELDS = {ContentDelta: b"content", ReasoningDelta: b"reasoning_content", RefusalDelta: b"refusal"}
 _CHOICE_END = b',"logprobs":null,"finish_reason":%b}]}\n\n'
 
 
 class ChatWriter(Writer):
-    calls = "side by side"
-    id_prefix = "chatcmpl-"
-    has_free_input = True
+    """The openai SDK raises at a second chunk with a list whose entries have no index.
 
-    def __init__(self) -> None:
+    So all such lists wait for the last chunk.
+    """
+
+    calls = "side by side"
+    dialect = "openai-chat"
+    id_prefix = "chatcmpl-"
+
+    def __init__(self, include_usage: bool) -> None:
+        super().__init__()
+        self._include_usage = include_usage
         self._envelope: JsonObject = {}
         self._opening = b""  # all that comes before a delta, encoded once
         self._numbers: dict[OutgoingCall, int] = {}
+        self._thoughts = Thoughts()
+        self._thought: bytearray | None = None  # the open one, which its signature goes out with
+        self._details = 0  # entries of reasoning_details
+        self._sealed_items: set[object] = set()  # of Responses, which encrypts each one twice
+        self._lists: dict[str, list[JsonObject]] = {}
+        self._sources: JsonObject = {}
 
     def start(self, id: str, model: str) -> bytes:
         self._envelope = {
@@ -31,15 +49,65 @@ class ChatWriter(Writer):
         self._opening = b'data: %b,"choices":[{"index":0,"delta":' % to_json(self._envelope)[:-1]
         return self._chunk({"role": "assistant"})
 
+    def open_part(self, part: OutgoingPart) -> bytes:
+        self._thoughts.note(part, self.dialect)
+        may_be_signed = part.origin in ("anthropic", "bedrock-converse") or self.own(part)
+        self._thought = bytearray() if part.kind == "reasoning" and may_be_signed else None
+        return b""
+
     def text(self, kind: TextDelta, text: str) -> bytes:
+        if kind is ReasoningDelta:
+            if self._thought is not None:
+                self._thought += (data := text.encode("utf-8", "surrogatepass"))
+                self.budget.spend(len(data))
+                self.budget.check()
+            text = self._thoughts.joined(text)
         template = b'%b{"%b":%b},"logprobs":null,"finish_reason":null}]}\n\n'
         return template % (self._opening, _FIELDS[kind], to_json(text))
+
+    def close_part(self, part: OutgoingPart) -> bytes:
+        data, self._thought = self._thought or b"", None
+        self.budget.spend(-len(data))
+        text, native = data.decode("utf-8", "surrogatepass"), self.own(part)
+        if not native or "content" in native:  # the text stays a string, so that has no place
+            return self._seal(part, text)
+        self._sources |= {k: native[k] for k in ("citations", "search_results") if k in native}
+        self._keep("annotations", native.get("annotations"))
+        self._keep("thinking_blocks", _with_text(native.get("thinking_blocks"), text))
+        details = b"".join(map(self._detail, _with_text(native.get("reasoning_details"), text)))
+        signatures = {key: native[key] for key in (*SIGNATURES, "extra_content") if key in native}
+        return details + (self._chunk(signatures) if signatures else b"")
+
+    def carries(self, block: OutgoingPart) -> bool:
+        """Of the parts of its content, only an image has another place."""
+        return bool(self.own(block)) and block.native.get("type") in (None, "image_url")
+
+    def block(self, block: OutgoingPart) -> bytes:
+        native = block.native
+        self._keep("images", native if "type" in native else native.get("images"))
+        return self._chunk({"audio": native["audio"]}) if "audio" in native else b""
+
+    def leave_out(self, block: OutgoingPart) -> bytes:
+        return self._seal(block, "")
+
+    def takes_free_text(self, call: OutgoingCall) -> bool:
+        """The openai SDK's helper crashes on it, so only where the upstream itself sent it so."""
+        return call.origin == self.dialect
+
+    def problem_with(self, call: OutgoingCall) -> str | None:
+        return None
 
     def open_call(self, call: OutgoingCall) -> bytes:
         self._numbers[call] = len(self._numbers)
         kind, field = _names(call)
-        return self._fragment(
-            call, {"id": call.id, "type": kind, kind: {"name": call.name, field: ""}}
+        fields = {"id": call.id, "type": kind, kind: {"name": call.name, field: ""}}
+        if (seal := call.seal()) and seal.format == GOOGLE:
+            fields["extra_content"] = {"google": {"thought_signature": seal.data}}
+        return self._fragment(call, fields | self.own(call))
+
+    def amend_call(self, call: OutgoingCall, news: JsonObject) -> bytes:
+        return (
+            self._fragment(call, {_names(call)[0]: {_names(call)[1]: ""}} | news) if news else b""
         )
 
     def arguments(self, call: OutgoingCall, text: str) -> bytes:
@@ -52,23 +120,65 @@ class ChatWriter(Writer):
         return b""
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
-        counts = frame(self._envelope | {"choices": [], "usage": _usage(usage)}) if usage else b""
-        return self._chunk({}, reason) + counts + b"data: [DONE]\n\n"
+        frames = self._lists_and_sources() + self._chunk({}, reason)
+        if usage and self._include_usage:
+            frames += frame(self._envelope | {"choices": [], "usage": _usage(usage)})
+        return frames + b"data: [DONE]\n\n"
 
     def fail(self, error: Error) -> bytes:
-        fields = {
-            "message": error.message,
-            "type": "server_error",
-            "param": None,
-            "code": error.code,
-        }
-        return frame(sent(error=fields, usage=error.usage and _usage(error.usage)))
+        code = code_for(error) or error.code
+        fields = {"message": error.message, "type": type_for(error), "param": None, "code": code}
+        usage = error.usage and _usage(error.usage)
+        return self._lists_and_sources() + frame(sent(error=fields, usage=usage))
+
+    def _seal(self, part: OutgoingPart, text: str) -> bytes:
+        """Another format's signature, as OpenRouter would send it."""
+        if not (seal := part.seal()):
+            return b""
+        if (item := part.native.get("output_index")) is not None:
+            if repr(item) in self._sealed_items:
+                return b""
+            self._sealed_items.add(repr(item))
+        return self._detail(_entry_of(seal, text) | {"format": seal.format, "index": self._details})
+
+    def _detail(self, entry: JsonObject) -> bytes:
+        self._details += 1
+        if "index" in entry and "reasoning_details" not in self._lists:
+            return self._chunk({"reasoning_details": [entry]})
+        self._keep("reasoning_details", entry)
+        return b""
+
+    def _keep(self, field: str, entries: Any) -> None:
+        if entries := as_objects(entries):
+            self.budget.spend(size_of(entries))
+            self._lists.setdefault(field, []).extend(entries)
+
+    def _lists_and_sources(self) -> bytes:
+        if not (self._lists or self._sources):
+            return b""
+        choice = {"index": 0, "delta": self._lists, "logprobs": None, "finish_reason": None}
+        return frame(self._envelope | self._sources | {"choices": [choice]})
 
     def _fragment(self, call: OutgoingCall, fields: JsonObject) -> bytes:
         return self._chunk({"tool_calls": [{"index": self._numbers[call], **fields}]})
 
     def _chunk(self, delta: JsonObject, reason: str | None = None) -> bytes:
         return self._opening + to_json(delta) + _CHOICE_END % to_json(reason)
+
+
+def _entry_of(seal: Seal, text: str) -> JsonObject:
+    if seal.stands_alone:
+        return sent(type="reasoning.encrypted", data=seal.data, id=seal.id)
+    return {"type": "reasoning.text", "text": text, "signature": seal.data}
+
+
+def _with_text(entries: Any, text: str) -> list[JsonObject]:
+    """Put the text back where the decoder left its place empty."""
+    filled = []
+    for entry in as_objects(entries):
+        place = next((key for key in PART_TEXT if entry.get(key) == ""), None)
+        filled.append(entry | {place: text} if place else entry)
+    return filled
 
 
 def _names(call: OutgoingCall) -> tuple[str, str]:
@@ -81,6 +191,9 @@ def _usage(usage: Usage) -> JsonObject:
         prompt_tokens=inputs,
         completion_tokens=outputs,
         total_tokens=inputs + outputs,
-        prompt_tokens_details=sent(cached_tokens=usage.cached_tokens) or None,
+        prompt_tokens_details=sent(
+            cached_tokens=usage.cached_tokens, cache_write_tokens=cache_writes(usage)
+        )
+        or None,
         completion_tokens_details=sent(reasoning_tokens=usage.reasoning_tokens) or None,
     )
