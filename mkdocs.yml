@@ -16,7 +16,9 @@ nav:
       - providers.md
       - dialects.md
       - sdks.md
+      - errors.md
       - gateways.md
+      - writing.md
   - Both:
       - transports.md
       - guarantees.md

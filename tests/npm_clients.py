@@ -20,6 +20,11 @@ CLIENTS = {
     "genai": "gemini",
     "vercel_google": "gemini",
 }
+# Vercel shows a compaction as text, and refuses Xiaomi's form of a citation.
+AS_THE_ORIGINAL = [
+    ("anthropic-compaction-1", "vercel_anthropic"),
+    ("xiaomi-citations-1", "vercel_chat"),
+]
 RECORDINGS = recordings() + recordings(folder="formats")
 
 
@@ -40,13 +45,17 @@ def read(node, server):
     return read
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("sdk", CLIENTS)
 @pytest.mark.parametrize("path", RECORDINGS)
-def test_a_client_reads_the_reply_that_we_read(read, client, path):
+def test_a_client_reads_the_reply_that_we_read(read, sdk, path):
     items = decode_items(path.read_bytes())
-    body = encode(CLIENTS[client], items)
+    body = encode(CLIENTS[sdk], items)
     ours, written = (Reply.from_events(found) for found in (items, decode_items(body)))
-    seen = read(client, body, tools=[call.name for call in ours.tool_calls])
+    seen = read(sdk, body, tools=[call.name for call in ours.tool_calls])
+    if (path.stem, sdk) in AS_THE_ORIGINAL:
+        original = read(sdk, path.read_bytes())
+        assert original["error"] if seen["error"] else original["text"] == seen["text"]
+        return
     assert bool(seen["error"]) == bool(written.error), seen["error"]
     if written.error or any(call.custom for call in ours.tool_calls):
         return
@@ -55,9 +64,9 @@ def test_a_client_reads_the_reply_that_we_read(read, client, path):
     assert seen["text"] == ours.text + ours.refusal
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("sdk", CLIENTS)
 @pytest.mark.parametrize("ending", [Error("truncated", "cut"), Done("tool_calls")])
-def test_a_client_fails_at_a_cut_call(read, client, ending):
+def test_a_client_fails_at_a_cut_call(read, sdk, ending):
     items = [ContentDelta("a"), START, ToolCallDelta(0, '{"a": "b'), ending]
-    seen = read(client, encode(CLIENTS[client], items), tools=["f"])
+    seen = read(sdk, encode(CLIENTS[sdk], items), tools=["f"])
     assert seen["error"] and not seen["calls"]
