@@ -5,8 +5,10 @@ import http.client
 import json
 import os
 import re
+import socket
 import urllib.error
 import urllib.request
+from contextlib import suppress
 from typing import Any
 
 from sse_core.llm import (
@@ -55,6 +57,15 @@ def post(
     except urllib.error.HTTPError as refusal:
         return refusal  # a response too: the stream turns it into HttpStatusError
     return response
+
+
+def run_app(app: Any, port: int) -> None:
+    """Print the URL, and serve an ASGI app there."""
+    import uvicorn
+
+    with socket.create_server(("127.0.0.1", port)) as listener, suppress(KeyboardInterrupt):
+        print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
 
 
 def say(text: str, end: str = "\n") -> None:

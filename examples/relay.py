@@ -6,7 +6,7 @@ Run it and open the URL that it prints. The key is read from OPENAI_API_KEY.
 import argparse
 import asyncio
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,9 +15,8 @@ import standin
 from aiohttp import web
 from common import server_arguments
 
-from sse_core import SseError, encode_message
-from sse_core.llm import Error, StreamEvent, event_to_json
-from sse_core.transports.aiohttp import read_ahead, sse_event_stream
+from sse_core.llm import LlmEncoder, StreamEvent
+from sse_core.transports.aiohttp import sse_event_stream, sse_response
 
 
 class Relay:
@@ -32,29 +31,16 @@ class Relay:
     async def reply(self, request: web.Request) -> web.StreamResponse:
         if request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none"):
             raise web.HTTPForbidden(text="another site may not spend this key")
-        headers = {"Content-Type": "text/event-stream", "Cache-Control": "no-store"}
-        browser = web.StreamResponse(headers=headers)
-        await browser.prepare(request)
+        events = self.ask(request.query.get("q", ""))
+        # An EventSource can read no error that comes as a status, so the head goes out at once.
+        return await sse_response(request, events, LlmEncoder("events"), head_timeout=0)
 
-        async def send(event: StreamEvent) -> None:
-            await browser.write(encode_message(event_to_json(event)))
-
-        with suppress(ConnectionError):  # the browser has left
-            try:
-                await self.ask(request.query.get("q", ""), send)
-            except (SseError, aiohttp.ClientError) as exc:
-                await send(Error.from_exception(exc))
-        return browser
-
-    async def ask(self, question: str, send: Callable[[StreamEvent], Awaitable[None]]) -> None:
+    async def ask(self, question: str) -> AsyncIterator[StreamEvent]:
         messages = [{"role": "user", "content": question}]
         body = {"model": self.model, "messages": messages, "stream": True}
-        async with (
-            self.session.post(self.url, json=body) as upstream,
-            read_ahead(sse_event_stream(upstream, idle_timeout=120)) as events,
-        ):
-            async for event in events:
-                await send(event)
+        async with self.session.post(self.url, json=body) as upstream:
+            async for event in sse_event_stream(upstream, idle_timeout=120):
+                yield event
 
 
 async def serve(listener: socket.socket, base_url: str, key: str, model: str) -> None:
@@ -63,8 +49,7 @@ async def serve(listener: socket.socket, base_url: str, key: str, model: str) ->
     async with aiohttp.ClientSession(headers=headers, timeout=timeout) as session:
         relay, app = Relay(session, base_url, model), web.Application()
         app.add_routes([web.get("/", relay.page), web.get("/reply", relay.reply)])
-        # A browser that leaves then cancels its handler, which closes even a silent upstream.
-        runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=1)
+        runner = web.AppRunner(app, shutdown_timeout=1)
         await runner.setup()
         try:
             await web.SockSite(runner, listener).start()

@@ -40,4 +40,8 @@ def _one_line(name: str, value: str) -> str:
 
 
 def _lines(name: str, text: str) -> str:
+    if type(text) is str and "\n" not in text and "\r" not in text:
+        return f"{name}: {text}\n"
+    if not isinstance(text, str):
+        raise TypeError(f"{name or 'a comment'} must be a str, not a {type(text).__name__}")
     return "".join(f"{name}: {line}\n" for line in _LINE_BREAK.split(text))

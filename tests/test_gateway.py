@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 import requests
-from helpers import DONE, chunk, frames
+from helpers import DONE, call, chunk, frames
 from server import PATIENCE
 from test_examples import running
 
@@ -69,3 +69,11 @@ def test_bad_requests(gateway):
     assert requests.post(url, data="{}").status_code == 415
     for body in ([], ASK, ASK | {"stream": True, "messages": [{"content": [{"type": "image"}]}]}):
         assert requests.post(url, json=body).status_code == 400
+
+
+def test_an_output_that_fails_is_metered_as_failed(gateway, server):
+    url, log = gateway
+    server.responding(FIRST + frames(call(0, "a", "f", "[1]"), chunk("tool_calls")) + DONE)
+    with pytest.raises(anthropic.APIError, match="no object"):
+        with_anthropic(url)
+    assert next(log).startswith("'malformed', 3 input")

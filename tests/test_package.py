@@ -34,7 +34,9 @@ EXPORTS = {
         AsyncSubscription LlmEventStream SseMessageStream Subscription {STREAMS}""",
     "sse_core.transports.requests": f"{STREAMS} subscribe",
     "sse_core.transports.httpx": f"{STREAMS} subscribe",
-    "sse_core.transports.aiohttp": f"{STREAMS} subscribe read_ahead",
+    "sse_core.transports.aiohttp": f"{STREAMS} subscribe read_ahead sse_response",
+    "sse_core.transports.asgi": "sse_response",
+    "sse_core.transports.starlette": "sse_response",
     "sse_core.transports.asyncio": f"{STREAMS} subscribe read_ahead",
     "sse_core.transports.trio": f"{STREAMS} subscribe read_ahead",
     "sse_core.transports.anyio": f"{STREAMS} subscribe read_ahead",
@@ -61,6 +63,7 @@ def test_exports(name):
         ("sse_core.llm", ["msgspec"]),
         ("sse_core.transports", []),
         ("sse_core.transports.asyncio", []),
+        ("sse_core.transports.asgi", []),
         *((f"sse_core.transports.{name}", [name]) for name in ADAPTERS),
     ],
 )
@@ -70,7 +73,7 @@ def test_a_module_loads_only_its_own_library(module, expected):
     assert module in loaded and libraries == set(expected)
 
 
-@pytest.mark.parametrize("name", ADAPTERS)
+@pytest.mark.parametrize("name", [*ADAPTERS, "starlette"])
 def test_a_missing_library_names_the_extra(name):
     hide = f"import sys; sys.modules['{name}'] = sys.modules['{name}2'] = None"
     assert f"sse-core[{name}]" in python(f"{hide}; import sse_core.transports.{name}").stderr

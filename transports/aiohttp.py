@@ -4,7 +4,7 @@ Its default `ClientTimeout(total=300)` also ends healthy streams: pass `total=No
 """
 
 import asyncio
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -18,6 +18,9 @@ from ._rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
 from ._rules.reconnect import Reconnection
 from ._rules.request import Request
 from ._runtimes.asyncio import AsyncioRuntime
+from ._serving.output import Encoder, output_for, stream_headers
+from ._serving.response import respond
+from ._serving.timing import Timing
 from ._sources.advice import missing_library, wrong_client, wrong_source
 from ._sources.base import AsyncByteSource, Body, Head
 from ._sources.choose import AsyncSource, async_source
@@ -25,11 +28,13 @@ from ._sources.sdks import client_of
 
 try:
     import aiohttp
+    from aiohttp import web
 except ImportError as exc:
     raise missing_library("aiohttp") from exc
 
+from ._serving.aiohttp import AiohttpConnection
 
-__all__ = ["read_ahead", "sse_event_stream", "sse_messages", "subscribe"]
+__all__ = ["read_ahead", "sse_event_stream", "sse_messages", "sse_response", "subscribe"]
 
 _RUNTIME = AsyncioRuntime()
 
@@ -159,3 +164,25 @@ class _AiohttpBody(Body):
 
     async def aclose(self) -> None:
         self._response.close()  # at the body's end the connection is already back in the pool
+
+
+async def sse_response(
+    request: web.BaseRequest,
+    source: AsyncIterable[Any],
+    encoder: Encoder | None = None,
+    *,
+    headers: Mapping[str, str] | None = None,
+    keep_alive: float | None = 15.0,
+    send_timeout: float | None = 60.0,
+    head_timeout: float | None = None,
+    finish_at_shutdown: bool | None = None,
+) -> web.StreamResponse:
+    """Stream the source to the client, and return the response for the handler to return.
+
+    The other arguments are as in `.asgi.sse_response`.
+    """
+    output = output_for(source, encoder)
+    timing = Timing(bool(encoder), keep_alive, send_timeout, head_timeout, finish_at_shutdown)
+    connection = AiohttpConnection(request, stream_headers(encoder, headers))
+    await respond(source, output, timing, connection)
+    return connection.response

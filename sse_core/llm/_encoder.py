@@ -2,6 +2,7 @@
 
 from typing import Literal, Protocol, get_args
 
+from .._encode import encode_comment
 from ._events import (
     KINDS,
     ContentDelta,
@@ -21,6 +22,7 @@ class _Output(Protocol):
     error: Error | None
 
     def encode(self, item: StreamItem) -> bytes: ...
+    def error_body(self, error: Error) -> bytes: ...
 
 
 class LlmEncoder:
@@ -39,6 +41,11 @@ class LlmEncoder:
         self._output = _output_for(dialect, model, include_usage)
         self._encode = self._output.encode
         self._ended = False
+        self.headers: dict[str, str] = {}
+        """What the format needs in the head of a response, beside its content type."""
+        # google-genai takes any line that is not data for the start of an error.
+        self.keep_alive = b"\n\n" if dialect == "gemini" else encode_comment("keep-alive")
+        """Bytes that this format's clients pass over between two messages."""
         # Half a character, by the type of its delta, its choice and any call.
         self._halves: dict[tuple[type, int, int | None], str] = {}
 
@@ -46,6 +53,15 @@ class LlmEncoder:
     def error(self) -> Error | None:
         """The `Error` that the output ended in, also one that the encoder raised itself."""
         return self._output.error
+
+    @property
+    def ended(self) -> bool:
+        """The output has had its terminal event, or has failed."""
+        return self._ended or self._output.error is not None
+
+    def error_body(self) -> bytes:
+        """`error` as the JSON that goes with a bad status in this format, or b"" with no error."""
+        return self._output.error_body(self.error) if self.error else b""
 
     def encode(self, item: StreamItem) -> bytes:
         """Return the bytes for the next event or item, or b"" while it must be held back.

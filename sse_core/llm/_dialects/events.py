@@ -79,6 +79,9 @@ class EventsWriter:
         opening = encode_message(_line(StreamStart(None, model))) if is_first else b""
         return opening + self._frame(item)
 
+    def error_body(self, error: Error) -> bytes:
+        return _line(error).encode()
+
     def _supply(self, end: ToolCallEnd) -> bytes:
         """The plain events say all that a call's end does, unless they had no arguments."""
         if not end.call.arguments or (end.choice, end.index) not in self._bare_calls:

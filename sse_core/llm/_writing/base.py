@@ -101,6 +101,10 @@ class Writer(ABC):
     def fail(self, error: Error) -> bytes:
         """May also come with no `start`."""
 
+    @abstractmethod
+    def error_body(self, error: Error) -> JsonObject:
+        """For a response with a bad status."""
+
 
 def to_json(value: Any) -> bytes:
     try:

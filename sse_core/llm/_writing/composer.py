@@ -33,7 +33,7 @@ from .._json import as_text
 from .._judge import Correction, correction_in, late_id_in
 from .._parts.budget import RECORD, size_of
 from .._tool_call import ToolCall
-from .base import Closing, Reason, Unwritable, Writer, new_id
+from .base import Closing, Reason, Unwritable, Writer, new_id, to_json
 from .call import OutgoingCall
 from .part import OutgoingPart
 
@@ -87,6 +87,9 @@ class Composer:
             self._fail(Error("malformed", str(problem), usage=usage))
         frames, self._frames = self._frames, []
         return b"".join(frames)
+
+    def error_body(self, error: Error) -> bytes:
+        return to_json(self._writer.error_body(error))
 
     def _take(self, item: StreamItem) -> None:
         if self._state == "waiting" and not isinstance(item, Error):

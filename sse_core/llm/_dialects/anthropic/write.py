@@ -132,8 +132,10 @@ class AnthropicWriter(Writer):
 
     def fail(self, error: Error) -> bytes:
         counts = self._message_delta(None, error.usage) if error.usage and self._started else b""
-        fields = {"type": _word_for(error), "message": message_of(error)}
-        return counts + typed_frame("error", error=fields)
+        return counts + typed_frame("error", **self.error_body(error))
+
+    def error_body(self, error: Error) -> JsonObject:
+        return {"type": "error", "error": {"type": _word_for(error), "message": message_of(error)}}
 
     def _start_text(self, name: str) -> bytes:
         is_the_parts = self.part is not None and _name_of(self.part) == name

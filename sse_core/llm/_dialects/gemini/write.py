@@ -130,9 +130,12 @@ class GeminiWriter(Writer):
 
     def fail(self, error: Error) -> bytes:
         held = self.close_part(self.part) if self.part and self._signed else b""
+        usage = error.usage and _usage(error.usage)
+        return held + frame(self.error_body(error) | sent(usageMetadata=usage))
+
+    def error_body(self, error: Error) -> JsonObject:
         word, code = _word_for(error)
-        fields = {"code": code, "message": message_of(error), "status": word}
-        return held + frame(sent(error=fields, usageMetadata=error.usage and _usage(error.usage)))
+        return {"error": {"code": code, "message": message_of(error), "status": word}}
 
     def _chunk(self, part: JsonObject, usage: Usage | None = None, **fields: object) -> bytes:
         candidate = {"content": {"parts": [part], "role": "model"}, **fields, "index": 0}

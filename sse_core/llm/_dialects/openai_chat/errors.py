@@ -2,6 +2,7 @@
 
 from ..._categories import CATEGORIES
 from ..._events import Error
+from ..._json import JsonObject
 
 _CODES = {
     "rate_limit": "rate_limit_exceeded",
@@ -33,3 +34,8 @@ def code_for(error: Error) -> str | None:
 def type_for(error: Error) -> str:
     is_the_clients = CATEGORIES[error.category].status < 500
     return _TYPES.get(error.category, "invalid_request_error" if is_the_clients else "server_error")
+
+
+def body_for(error: Error) -> JsonObject:
+    code, kind = code_for(error) or error.code, type_for(error)
+    return {"error": {"message": error.message, "type": kind, "param": None, "code": code}}

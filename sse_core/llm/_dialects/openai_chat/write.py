@@ -10,7 +10,7 @@ from ..._writing.base import Closing, Reason, Writer, cache_writes, frame, to_js
 from ..._writing.call import OutgoingCall
 from ..._writing.part import GOOGLE, OutgoingPart, Seal, Thoughts
 from .content import PART_TEXT, SIGNATURES
-from .errors import code_for, type_for
+from .errors import body_for
 
 _FIELDS = {ContentDelta: b"content", ReasoningDelta: b"reasoning_content", RefusalDelta: b"refusal"}
 _CHOICE_END = b',"logprobs":null,"finish_reason":%b}]}\n\n'
@@ -126,10 +126,11 @@ class ChatWriter(Writer):
         return frames + b"data: [DONE]\n\n"
 
     def fail(self, error: Error) -> bytes:
-        code = code_for(error) or error.code
-        fields = {"message": error.message, "type": type_for(error), "param": None, "code": code}
         usage = error.usage and _usage(error.usage)
-        return self._lists_and_sources() + frame(sent(error=fields, usage=usage))
+        return self._lists_and_sources() + frame(body_for(error) | sent(usage=usage))
+
+    def error_body(self, error: Error) -> JsonObject:
+        return body_for(error)
 
     def _seal(self, part: OutgoingPart, text: str) -> bytes:
         """Another format's signature, as OpenRouter would send it."""

@@ -12,7 +12,7 @@ from ..._json import JsonObject, as_objects, sent, without
 from ..._writing.base import Closing, Reason, Writer, cache_writes, new_id, typed_frame, word_among
 from ..._writing.call import OutgoingCall
 from ..._writing.part import OPENAI, OutgoingPart
-from ..openai_chat.errors import code_for, type_for
+from ..openai_chat.errors import body_for, code_for, type_for
 from .items import CHANNELS
 
 _NAMES = {"text": "output_text", "reasoning": "reasoning_summary_text", "refusal": "refusal"}
@@ -141,6 +141,9 @@ class ResponsesWriter(Writer):
         usual = "server_error" if type_for(error) == "server_error" else "invalid_prompt"
         fields = {"code": code_for(error) or usual, "message": error.message}
         return opening + self._end("failed", error.usage, error=fields)
+
+    def error_body(self, error: Error) -> JsonObject:
+        return body_for(error)
 
     def _end(self, status: str, usage: Usage | None, **fields: Any) -> bytes:
         left = "completed" if status == "completed" else "incomplete"
