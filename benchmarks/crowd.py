@@ -86,10 +86,10 @@ CLIENTS = {
 }
 
 
-def peak_mebibytes() -> float:
+def mebibytes(field: str) -> float:
     """From /proc, since the figure of getrusage is inherited from the parent process."""
     with open("/proc/self/status") as status:
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
+        return next(int(line.split()[1]) for line in status if line.startswith(field)) / 1024
 
 
 def measure_here(name: str, url: str) -> None:
@@ -100,7 +100,7 @@ def measure_here(name: str, url: str) -> None:
     seconds = time.process_time() - start
     if texts != [TEXT] * STREAMS:
         raise AssertionError("the client did not read what was sent")
-    print(seconds, peak_mebibytes())
+    print(seconds, mebibytes("VmHWM"))
 
 
 def decoder_size(dialect: str) -> int:

@@ -12,15 +12,24 @@ import crowd
 import decoding
 import framing
 import growth
+import hubs
 import imports
 import inputs
+import serving
 import sockets
 
 RECORDINGS = Path(__file__).parent.parent.parent / "shared" / "streams"
 CHART = Path(__file__).parent.parent / "docs" / "speed.svg"
-OTHERS = {"sockets": sockets, "crowd": crowd, "growth": growth, "imports": imports}
+OTHERS = {
+    "sockets": sockets,
+    "crowd": crowd,
+    "serving": serving,
+    "hubs": hubs,
+    "growth": growth,
+    "imports": imports,
+}
 PACKAGES = """msgspec openai anthropic google-genai launchdarkly-eventsource httpx-sse sseclient-py
-    httpx2 requests aiohttp trio anyio botocore ollama jiter"""
+    httpx2 requests aiohttp trio anyio botocore ollama jiter uvicorn sse-starlette fastapi redis"""
 
 
 def recordings() -> dict[str, bytes]:

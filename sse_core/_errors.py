@@ -8,6 +8,7 @@ SseError
         StreamTimeoutError
     ReplyError
         EmptyReplyError
+    RecordingExistsError
 """
 
 from collections.abc import Mapping
@@ -89,3 +90,7 @@ class ReplyError(SseError):
 
 class EmptyReplyError(ReplyError):
     """`text()` reached the end of a complete reply that has neither text nor a tool call."""
+
+
+class RecordingExistsError(SseError):
+    """A hub was asked to record under a key whose recording has not ended."""

@@ -24,7 +24,7 @@ STREAMS = "sse_event_stream sse_messages"
 EXPORTS = {
     "sse_core": """Comment EmptyReplyError HttpStatusError MessageTooLargeError NotEventStreamError
         ReplyError RetryPolicy SseError SseMessage SseParser StreamTimeoutError TransportError
-        UnknownLine encode_comment encode_message""",
+        RecordingExistsError UnknownLine encode_comment encode_message""",
     "sse_core.llm": """ContentDelta Done Error Extra LlmDecoder ReasoningDelta RefusalDelta Reply
         StreamEvent StreamStart ToolCall ToolCallDelta ToolCallStart Usage event_from_json
         LlmEncoder PartialJson StreamItem ToolCallEnd
@@ -35,6 +35,8 @@ EXPORTS = {
     "sse_core.transports.requests": f"{STREAMS} subscribe",
     "sse_core.transports.httpx": f"{STREAMS} subscribe",
     "sse_core.transports.aiohttp": f"{STREAMS} subscribe read_ahead sse_response",
+    "sse_core.transports.hub": "Hub RecordingExistsError",
+    "sse_core.transports.redis": "RedisHub",
     "sse_core.transports.asgi": "sse_response",
     "sse_core.transports.starlette": "sse_response",
     "sse_core.transports.asyncio": f"{STREAMS} subscribe read_ahead",
@@ -64,6 +66,7 @@ def test_exports(name):
         ("sse_core.transports", []),
         ("sse_core.transports.asyncio", []),
         ("sse_core.transports.asgi", []),
+        ("sse_core.transports.hub", []),
         *((f"sse_core.transports.{name}", [name]) for name in ADAPTERS),
     ],
 )
@@ -73,7 +76,7 @@ def test_a_module_loads_only_its_own_library(module, expected):
     assert module in loaded and libraries == set(expected)
 
 
-@pytest.mark.parametrize("name", [*ADAPTERS, "starlette"])
+@pytest.mark.parametrize("name", [*ADAPTERS, "starlette", "redis"])
 def test_a_missing_library_names_the_extra(name):
     hide = f"import sys; sys.modules['{name}'] = sys.modules['{name}2'] = None"
     assert f"sse-core[{name}]" in python(f"{hide}; import sse_core.transports.{name}").stderr

@@ -15,6 +15,7 @@ MODULES = {
 # A module may import from its own stage and from those after it. The first that fits counts.
 FLOW = [
     ("__main__", "_command"),
+    ("transports._hub",),
     ("transports._serving",),
     ("transports._drivers",),
     ("transports._rules",),

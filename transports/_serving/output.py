@@ -100,6 +100,8 @@ class Output:
 
     def _take_bytes(self, data: bytes | bytearray) -> bytes:
         if type(data) is Head:
+            if self.head is not None and data.status >= 300:
+                raise BrokenOff(f"the status {data.status} came after the head had gone out")
             self.head, self.ended = data, data.status != 200
             self.wants_more = not self.ended
         self._last = self._last[-_TAIL:] + data
@@ -110,6 +112,10 @@ class Output:
         if self.head is None:
             self.head = Head.of(200)
         return encode_comment("keep-alive") if self._last.endswith(_BLANK_LINES) else b""
+
+    def stop(self) -> bytes:
+        """The last bytes of a source that was cut short on purpose."""
+        raise BrokenOff("the stream was stopped")
 
     def end(self, failure: Exception | None) -> bytes:
         """The last bytes. Raises a failure that they cannot tell of."""
