@@ -19,6 +19,9 @@ nav:
       - errors.md
       - gateways.md
       - writing.md
+  - Serving:
+      - serving.md
+      - hub.md
   - Both:
       - transports.md
       - guarantees.md

@@ -1,10 +1,11 @@
 """The server of the serving benchmarks, under uvicorn: `python serving_app.py FD [REDIS_URL]`.
 
-GET /WAY?count=&pause=&burst= streams that many messages in that way. The ways "hub" and "queues"
-stream what POST /publish/WAY, with the same query, gives them.
+GET /WAY?count=&pause= streams that many messages in that way. The ways "hub" and "queues"
+stream what POST /publish/WAY, with the same query and &burst=, gives them.
 """
 
 import asyncio
+import itertools
 import socket
 import sys
 import time
@@ -29,9 +30,9 @@ hub = RedisHub(Redis.from_url(sys.argv[2])) if sys.argv[2:] else Hub()
 queues = set()
 
 
-async def texts(count, pause=0, burst=1, make=str):
-    for number in range(int(count)):
-        if pause and number % int(burst) == 0:
+async def texts(count, pause=0, make=str):
+    for _ in range(int(count)):
+        if pause:
             await asyncio.sleep(float(pause))
         yield make(TEXT)
 
@@ -82,14 +83,15 @@ async def stream(request):
 
 
 async def publish(request):
-    number = 0
-    async for text in texts(**request.query_params):
-        if request.path_params["way"] == "hub":
-            await hub.publish("k", text)
+    query, numbers = dict(request.query_params), itertools.count()
+    burst = range(int(query.pop("burst", 1)))
+    async for text in texts(int(query["count"]) // len(burst), query["pause"]):
+        if request.path_params["way"] == "queues":
+            for message in [{"id": str(next(numbers)), "data": text} for _ in burst]:
+                for queue in queues:
+                    queue.put_nowait(message)
         else:
-            message = {"id": str(number := number + 1), "data": text}
-            for queue in queues:
-                queue.put_nowait(message)
+            await asyncio.gather(*(hub.publish("k", text) for _ in burst))
     return Response()
 
 

@@ -25,6 +25,8 @@ def encode_message(
         if type(retry) is not int or retry < 0:
             raise ValueError(f"retry must be a whole number of milliseconds from 0 up: {retry!r}")
         fields += f"retry: {retry}\n"
+    if type(data) is str and "\n" not in data and "\r" not in data:  # nearly every message
+        return f"{fields}data: {data}\n\n".encode()
     return f"{fields}{_lines('data', data)}\n".encode()
 
 
@@ -40,8 +42,6 @@ def _one_line(name: str, value: str) -> str:
 
 
 def _lines(name: str, text: str) -> str:
-    if type(text) is str and "\n" not in text and "\r" not in text:
-        return f"{name}: {text}\n"
     if not isinstance(text, str):
         raise TypeError(f"{name or 'a comment'} must be a str, not a {type(text).__name__}")
     return "".join(f"{name}: {line}\n" for line in _LINE_BREAK.split(text))

@@ -7,14 +7,19 @@ import sys
 from contextlib import ExitStack, contextmanager
 
 import pytest
+import requests
+import standin
 from helpers import ROOT
-from test_docs import EXAMPLE
+from test_docs import EXAMPLE, PAGES
+
+from sse_core.transports.requests import sse_event_stream, sse_messages
 
 pytest.importorskip("mcp")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="hands a socket to a process")
 RECIPES = {
     code.split()[1].rstrip(":"): code
-    for _, code, _ in EXAMPLE.findall((ROOT / "docs" / "feeds.md").read_text("utf-8"))
+    for page in PAGES
+    for _, code, _ in EXAMPLE.findall(page.read_text("utf-8"))
     if code.startswith("# ")
 }
 
@@ -59,13 +64,44 @@ def test_an_mcp_answer_in_either_form_and_revision(app, recipe, answer):
         assert process.stdout.read() == answer
 
 
-def test_a_feed_from_sse_starlette_survives_a_restart(tmp_path):
-    (tmp_path / "feed_server.py").write_text(RECIPES["feed_server.py"])
+def test_a_feed_survives_a_restart(tmp_path):
+    (tmp_path / "clock.py").write_text(RECIPES["clock.py"])
     with ExitStack() as first_server:
-        port = first_server.enter_context(serving("feed_server", tmp_path))
+        port = first_server.enter_context(serving("clock", tmp_path))
         with client("feed_client.py", port) as process:
             lines = [process.stdout.readline()]
             first_server.close()
-            with serving("feed_server", tmp_path, port):
+            with serving("clock", tmp_path, port):
                 lines += itertools.islice(process.stdout, 49)
     assert lines == [f"tick {number}\n" for number in range(1, 51)]
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    """Serves a recipe in front of the stand-in, and gives its URL."""
+    with standin.serve(delay=0) as upstream, ExitStack() as stack:
+
+        def serve(name):
+            code = RECIPES[f"{name}.py"].replace("http://127.0.0.1:8000/v1", upstream)
+            (tmp_path / f"{name}.py").write_text(code, "utf-8")
+            return f"http://127.0.0.1:{stack.enter_context(serving(name, tmp_path))}"
+
+        yield serve
+
+
+def test_the_relay(recipe):
+    url, body = recipe("relay") + "/v1/messages", {"messages": [{"role": "user", "content": "é"}]}
+    response = requests.post(url, json=body, stream=True)
+    assert sse_event_stream(response, dialect="anthropic").collect().text.endswith("é")
+    assert requests.post(url, json=body | {"model": "standin-busy"}).status_code == 429
+
+
+def test_the_hub(recipe):
+    url = recipe("hub_app")
+    with sse_messages(requests.get(f"{url}/prices", stream=True)) as prices:
+        requests.post(f"{url}/prices?price=7")
+        assert next(prices).data == "7"
+    requests.post(f"{url}/jobs/a")
+    first, *rest = sse_messages(requests.get(f"{url}/jobs/a", stream=True))
+    again = requests.get(f"{url}/jobs/a", headers={"Last-Event-ID": first.id}, stream=True)
+    assert list(sse_messages(again)) == rest and len(rest) == 2

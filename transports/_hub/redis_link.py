@@ -11,6 +11,7 @@ from redis.exceptions import RedisError
 
 from ... import TransportError
 from ..._text import client_text
+from .._runtimes.asyncio import AsyncioRuntime
 from .._runtimes.tasks import Bell, Tasks
 from .store import Watchers
 
@@ -53,11 +54,17 @@ class Scripts:
 
     async def _run_waiting(self) -> None:
         batch, self._waiting = self._waiting[:_MOST_AT_ONCE], self._waiting[_MOST_AT_ONCE:]
-        try:
+        results: list[Any] = []
+
+        async def exchange() -> None:
             pipeline = self._redis.pipeline(transaction=False)
             for command, _ in batch:
                 pipeline.execute_command("EVAL", *command)
-            results = await asyncio.wait_for(pipeline.execute(raise_on_error=False), self._timeout)
+            results.extend(await pipeline.execute(raise_on_error=False))
+
+        try:
+            if not await AsyncioRuntime().scope(self._timeout).run(exchange):
+                raise TimeoutError(f"no answer within {self._timeout} s")
         except Exception as fault:
             batch, self._waiting = batch + self._waiting, []  # or they would wait as long again
             results = [fault] * len(batch)

@@ -1,6 +1,7 @@
 """Tasks that are started and cancelled one by one, on whichever of asyncio and trio is running."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
@@ -102,7 +103,7 @@ class _AsyncioTasks:
 
     def __init__(self, host: "asyncio.Task[object]") -> None:
         self._loop = host.get_loop()
-        self.now: Callable[[], float] = self._loop.time
+        self.now: Callable[[], float] = time.monotonic
         self.call_from_signal: Callable[..., object] = self._loop.call_soon_threadsafe
         self.host_name = host.get_name()
         self.running: set[asyncio.Future[object]] = set()

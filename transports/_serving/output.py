@@ -78,6 +78,7 @@ class Output:
         self.ended = False  # the client has all that it is to get
         self.wants_more = True  # of the source, if only to let it run to its end
         self._last = b"\n\n"  # the end of what was written
+        self._is_between_messages = True
 
     @property
     def seems_ended(self) -> bool:
@@ -88,10 +89,10 @@ class Output:
         return source
 
     def take(self, item: object) -> bytes:
-        if isinstance(item, bytes | bytearray):
+        if isinstance(item, (bytes, bytearray)):
             data = self._take_bytes(item)
-        elif self._last.endswith(_BLANK_LINES):
-            data = self._last = framed(item)
+        elif self._is_between_messages:
+            data = self._last = encode_message(item) if type(item) is str else framed(item)
         else:
             raise ValueError(f"a {type(item).__name__} came in the middle of a message in bytes")
         if self.head is None:
@@ -105,13 +106,14 @@ class Output:
             self.head, self.ended = data, data.status != 200
             self.wants_more = not self.ended
         self._last = self._last[-_TAIL:] + data
-        return bytes(data)
+        self._is_between_messages = self._last.endswith(_BLANK_LINES)
+        return data if type(data) is bytes else bytes(data)
 
     def keep_alive(self) -> bytes:
         """Also lets the head go, which some middleware holds until there is a body."""
         if self.head is None:
             self.head = Head.of(200)
-        return encode_comment("keep-alive") if self._last.endswith(_BLANK_LINES) else b""
+        return encode_comment("keep-alive") if self._is_between_messages else b""
 
     def stop(self) -> bytes:
         """The last bytes of a source that was cut short on purpose."""

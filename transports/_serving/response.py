@@ -133,31 +133,39 @@ class _Response:
         except Exception as failure:
             self._settle("failed", failure)
             return
-        self._is_sending, self._since, sent = True, self._tasks.now(), self._tasks.event()
-        self._own_send = self._tasks.start(send), sent
+        self._since, sent = self._tasks.now(), self._tasks.event()
+        if data or is_last:  # in the middle of a message there is no keep-alive
+            self._is_sending, self._own_send = True, (self._tasks.start(send), sent)
 
-    async def _take(self, item: object) -> None:
+    def _take(self, item: object) -> Awaitable[None]:
+        """No coroutine of its own, since this runs for each item."""
+        if self._own_send or self._outcome:
+            return self._take_later(item)
+        return self._send(self._output.take(item))
+
+    async def _take_later(self, item: object) -> None:
         while self._own_send and not self._outcome:
             await self._own_send[1].wait()
         if self._outcome and not self._output.ended:
             self._output.wants_more = False
-        elif (data := self._output.take(item)) or not self._has_head or self._output.ended:
-            await self._send(data)
+        else:
+            await self._send(self._output.take(item))
 
     async def _send(self, data: bytes, is_last: bool = False) -> None:
-        if (head := self._output.head) is None:
-            return
-        self._is_sending, self._since = True, self._tasks.now()
+        output, connection, now = self._output, self._connection, self._tasks.now
+        if output.head is None or (self._has_head and not (data or is_last or output.ended)):
+            return  # nothing goes out, so the time of silence runs on
+        self._is_sending, self._since = True, now()
         try:
             if not self._has_head:
                 self._has_head = True
-                await self._connection.start(head)
+                await connection.start(output.head)
                 self._bell.ring()  # the keep-alive may be due before the head would have been
-                is_last = is_last or not self._connection.wants_body
-            if data and self._connection.wants_body:
-                await self._connection.send(data)
+                is_last = is_last or not connection.wants_body
+            if data and connection.wants_body:
+                await connection.send(data)
             if is_last:
-                await self._connection.end()
+                await connection.end()
                 self._settle("finished")
         except OSError:
             self._settle("left")
@@ -166,8 +174,8 @@ class _Response:
         except BaseException:  # a cancellation, after which nobody knows what has gone out
             self._settle("failed")
             raise
-        self._is_sending, self._since = False, self._tasks.now()
-        if self._output.ended:
+        self._is_sending, self._since = False, now()
+        if output.ended:
             self._bell.ring()
 
     async def _watch(self) -> None:
