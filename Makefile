@@ -6,7 +6,7 @@ FUZZ_SECONDS ?= 600
 BUILD := pyproject.toml setup.py sse_core/_speedups.c
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint docs live fuzz fuzz-twins pythons oldest wasm npm bench
+.PHONY: demo chat test lint docs live fuzz fuzz-twins pythons oldest wasm npm bench
 
 $(VENV)/.dev: $(BUILD)
 	$(PYTHON) -m venv $(VENV)
@@ -15,7 +15,7 @@ $(VENV)/.dev: $(BUILD)
 
 $(VENV)/.demo: $(BUILD)
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python $(INSTALL) --editable '.[all]'
+	$(BIN)/python $(INSTALL) --editable '.[all]' fastapi uvicorn
 	touch $@
 
 $(VENV)/.docs: $(BUILD)
@@ -35,6 +35,10 @@ bench: $(VENV)/.dev benchmarks/requirements.txt
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
+
+# make chat [ARGS="--base-url URL --model NAME --redis URL"]
+chat: $(VENV)/.demo
+	$(BIN)/python examples/chat.py $(ARGS)
 
 test: $(VENV)/.dev
 	$(BIN)/pytest

@@ -22,6 +22,7 @@ nav:
   - Serving:
       - serving.md
       - hub.md
+      - chat.md
   - Both:
       - transports.md
       - guarantees.md

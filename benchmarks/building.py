@@ -7,9 +7,10 @@ import inputs
 import jiter
 from measure import OURS, print_table, race, times
 
-from sse_core.llm import LlmDecoder, LlmEncoder, PartialJson
+from sse_core.llm import LlmDecoder, LlmEncoder, PartialJson, UiEncoder
 
 SIZE, FRAGMENT = 100_000, 8
+TARGETS = ("openai-chat", "vercel", "ag-ui")
 
 
 def incrementally(fragments: list[str]) -> object:
@@ -36,8 +37,8 @@ def decode(chunks: list[bytes]) -> None:
             pass
 
 
-def translate(chunks: list[bytes]) -> None:
-    decoder, encoder = LlmDecoder(), LlmEncoder("openai-chat")
+def translate(chunks: list[bytes], to: str) -> None:
+    decoder, encoder = LlmDecoder(), LlmEncoder(to) if to == "openai-chat" else UiEncoder(to)
     for chunk in chunks:
         decoder.feed(chunk)
         for item in decoder.items():
@@ -56,10 +57,9 @@ def run(rounds: int, recordings: dict[str, bytes]) -> None:
     for name, body in ({"anthropic": inputs.generate("anthropic")} | recordings).items():
         if decoding.dialect_of(body) == "anthropic":
             for chunking, chunks in inputs.chunkings(body).items():
-                usual = race(
-                    {"in": partial(decode, chunks), "out": partial(translate, chunks)}, rounds
-                )
-                costs = (seconds * 1e6 / len(inputs.by_message(body)) for seconds in usual.values())
-                rows.append([f"{name}, {chunking}", *costs, times(usual["out"] / usual["in"])])
-    heading = ["Input", "Decoding", "And writing chat", "Ratio"]
-    print_table("Anthropic in, chat out, in µs per message", heading, rows)
+                writing = {to: partial(translate, chunks, to) for to in TARGETS}
+                alone, *both = race({"": partial(decode, chunks)} | writing, rounds).values()
+                cost = alone * 1e6 / len(inputs.by_message(body))
+                rows.append([f"{name}, {chunking}", cost, *(times(t / alone) for t in both)])
+    heading = ["Input", "Decoding, µs", *(f"And writing {to}" for to in TARGETS)]
+    print_table("Reading Anthropic's format and writing another", heading, rows)

@@ -59,13 +59,16 @@ def post(
     return response
 
 
-def run_app(app: Any, port: int) -> None:
-    """Print the URL, and serve an ASGI app there."""
+def run_app(app: Any, port: int, **options: Any) -> None:
+    """Print the URL, and serve an ASGI app there with uvicorn."""
     import uvicorn
 
     with socket.create_server(("127.0.0.1", port)) as listener, suppress(KeyboardInterrupt):
         print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
-        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+        if options.get("workers", 1) > 1:
+            uvicorn.run(app, fd=listener.fileno(), log_level="warning", **options)
+        else:
+            uvicorn.Server(uvicorn.Config(app, log_level="warning", **options)).run([listener])
 
 
 def say(text: str, end: str = "\n") -> None:

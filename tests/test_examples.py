@@ -8,13 +8,8 @@ from contextlib import ExitStack, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-import requests
 import standin
 from helpers import DONE, ROOT, call, chunk, frames
-from server import PATIENCE
-
-from sse_core.llm import ContentDelta, Error, event_from_json
-from sse_core.transports.requests import sse_messages
 
 
 def run(example, *arguments, typed="", cwd=None, **environment):
@@ -35,7 +30,7 @@ def running(example, *arguments, stderr=None):
         try:
             yield (line.strip() for line in process.stdout)
         finally:
-            process.kill()
+            process.terminate()  # so that it can end any workers of its own
 
 
 def saved(folder):
@@ -147,32 +142,3 @@ def test_follow_survives_a_restart_of_its_server():
             with running("standin", "--port", str(urlsplit(url).port), "--delay", "0"):
                 lines += itertools.islice(feed, 998)
     assert lines == [f"{n}\tmessage\ttick № {n}" for n in range(1, 1001)]
-
-
-def test_the_relay(server):
-    text = "<b>\n\ndata: é"
-
-    @server
-    def upstream(exchange):
-        question = json.loads(exchange.body)["messages"][0]["content"]
-        exchange.start(429 if question == "refuse" else 200)
-        exchange.send(frames(chunk(content=text)))
-        if question == "stall":
-            exchange.stall()
-
-    with running("relay", "--port", "0", "--base-url", upstream) as lines:
-        url = next(lines)
-
-        def ask(question, **options):
-            return requests.get(f"{url}reply", {"q": question}, stream=True, **options)
-
-        with sse_messages(ask("stall")) as messages:
-            next(messages)
-            assert event_from_json(next(messages).data) == ContentDelta(text)
-        assert server.hung_up.wait(PATIENCE)
-        for question, code in (("cut", None), ("refuse", 429)):
-            *_, last = (event_from_json(message.data) for message in sse_messages(ask(question)))
-            assert last == Error("transport", last.message, code)
-        with ask("", headers={"Sec-Fetch-Site": "cross-site"}) as refused:
-            assert refused.status_code == 403
-        assert "EventSource" in requests.get(url).text

@@ -28,7 +28,7 @@ EXPORTS = {
     "sse_core.llm": """ContentDelta Done Error Extra LlmDecoder ReasoningDelta RefusalDelta Reply
         StreamEvent StreamStart ToolCall ToolCallDelta ToolCallStart Usage event_from_json
         LlmEncoder PartialJson StreamItem ToolCallEnd
-        DecoderOptions DialectFunction Part PartEnd PartStart
+        DecoderOptions DialectFunction Part PartEnd PartStart ToolResult UiEncoder
         event_to_json parse_chat_chunk sse_event_stream_from_buffer""",
     "sse_core.transports": f"""AsyncByteSource AsyncLlmEventStream AsyncSseMessageStream ByteSource
         AsyncSubscription LlmEventStream SseMessageStream Subscription {STREAMS}""",

@@ -11,6 +11,7 @@ import requests
 import standin
 from helpers import ROOT
 from test_docs import EXAMPLE, PAGES
+from test_ui import shown
 
 from sse_core.transports.requests import sse_event_stream, sse_messages
 
@@ -105,3 +106,13 @@ def test_the_hub(recipe):
     first, *rest = sse_messages(requests.get(f"{url}/jobs/a", stream=True))
     again = requests.get(f"{url}/jobs/a", headers={"Last-Event-ID": first.id}, stream=True)
     assert list(sse_messages(again)) == rest and len(rest) == 2
+
+
+def test_the_backend_for_use_chat(recipe):
+    url = recipe("use_chat") + "/api/chat"
+    assert requests.get(f"{url}/a/stream").status_code == 204
+    messages = [{"role": "user", "parts": [{"type": "text", "text": "é"}]}]
+    response = requests.post(url, json={"id": "a", "messages": messages})
+    assert shown(response.content) == {"text": "I got 1 message. The last: é"}
+    assert response.headers["x-vercel-ai-ui-message-stream"] == "v1"
+    assert requests.get(f"{url}/a/stream").content == response.content

@@ -22,6 +22,7 @@ FLOW = [
     ("transports._sources",),
     ("transports._runtimes",),
     ("llm.__init__", "llm._decoder", "llm._pipeline", "llm._chat_chunk", "llm._encoder"),
+    ("llm._ui",),
     ("llm._framing",),
     ("llm._payloads",),
     ("llm._dialects",),

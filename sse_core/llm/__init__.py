@@ -1,5 +1,7 @@
 """A streamed LLM reply as typed events, without I/O: feed bytes to an `LlmDecoder`."""
 
+from typing import TYPE_CHECKING
+
 from ._chat_chunk import parse_chat_chunk
 from ._decoder import DecoderOptions, LlmDecoder, sse_event_stream_from_buffer
 from ._dialects import DialectFunction
@@ -27,6 +29,22 @@ from ._partial_json import PartialJson
 from ._reply import Part, Reply
 from ._tool_call import ToolCall
 
+if TYPE_CHECKING:
+    from ._ui.protocol import ToolResult
+    from ._ui.run import UiEncoder
+else:
+
+    def __getattr__(name: str) -> type:
+        if name not in ("ToolResult", "UiEncoder"):
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from ._ui import run
+
+        return getattr(run, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 __all__ = [
     "ContentDelta",
     "DecoderOptions",
@@ -50,6 +68,8 @@ __all__ = [
     "ToolCallDelta",
     "ToolCallEnd",
     "ToolCallStart",
+    "ToolResult",
+    "UiEncoder",
     "Usage",
     "event_from_json",
     "event_to_json",

@@ -3,17 +3,8 @@
 from typing import Literal, Protocol, get_args
 
 from .._encode import encode_comment
-from ._events import (
-    KINDS,
-    ContentDelta,
-    Done,
-    Error,
-    PartEnd,
-    StreamItem,
-    ToolCallDelta,
-    ToolCallEnd,
-)
-from ._filters.surrogates import split_half
+from ._events import ContentDelta, Done, Error, StreamItem
+from ._writing.halves import Halves
 
 WrittenDialect = Literal["openai-chat", "anthropic", "openai-responses", "gemini", "events"]
 
@@ -46,8 +37,7 @@ class LlmEncoder:
         # google-genai takes any line that is not data for the start of an error.
         self.keep_alive = b"\n\n" if dialect == "gemini" else encode_comment("keep-alive")
         """Bytes that this format's clients pass over between two messages."""
-        # Half a character, by the type of its delta, its choice and any call.
-        self._halves: dict[tuple[type, int, int | None], str] = {}
+        self._halves = Halves()
 
     @property
     def error(self) -> Error | None:
@@ -75,47 +65,13 @@ class LlmEncoder:
             return self._encode(item)
         if not isinstance(item, StreamItem):
             raise TypeError(f"only events can be encoded, not a {type(item).__name__}")
-        if isinstance(item, ToolCallDelta):
-            return self._encode_text(item, item.arguments, item.index)
-        if type(item) in KINDS:
-            return self._encode_text(item, item.text, None)  # type: ignore[union-attr]
         self._ended = isinstance(item, (Done, Error))
-        return self._give_up_halves(item) + self._encode(item)
+        return b"".join(map(self._encode, self._halves.mend(item)))
 
     def close(self) -> bytes:
         """Call when no more items will come. Before the terminal event, this gives an error."""
         cut = Error("truncated", "the reply is incomplete: it ended with no terminal event")
         return b"" if self._ended else self.encode(cut)
-
-    def _encode_text(self, delta: StreamItem, text: str, index: int | None) -> bytes:
-        """Whoever cuts text by UTF-16 units may cut an emoji between two deltas."""
-        if text[-1:] < "\ud800" and not self._halves:
-            return self._encode(delta)
-        key = (type(delta), getattr(delta, "choice", 0), index)
-        if text := self._halves.pop(key, "") + text:
-            text, half = split_half(text)
-            self._halves.update({key: half} if half else {})
-        return self._encode(_delta(key, text)) if text else b""
-
-    def _give_up_halves(self, item: StreamItem) -> bytes:
-        ended = [
-            (kind, choice, index)
-            for kind, choice, index in self._halves
-            if self._ended
-            or (
-                isinstance(item, PartEnd | ToolCallEnd)
-                and (item.choice, item.index) == (choice, index)
-            )
-        ]
-        for key in ended:
-            del self._halves[key]
-        return b"".join(self._encode(_delta(key, "\ufffd")) for key in ended)
-
-
-def _delta(key: tuple[type, int, int | None], text: str) -> StreamItem:
-    kind, choice, index = key
-    delta: StreamItem = kind(text, choice) if index is None else kind(index, text, choice)
-    return delta
 
 
 def _output_for(dialect: str, model: str | None, include_usage: bool) -> _Output:

@@ -1,9 +1,10 @@
 // Each line of input names a client and a URL on loopback. The answer is one line with what that
 // client made of the reply there: {text, calls: [[name, arguments]], error, ...}.
 import { createInterface } from "node:readline";
+import * as pages from "./pages.mjs";
 import * as providers from "./providers.mjs";
 
-const clients = { ...providers };
+const clients = { ...providers, ...pages };
 globalThis.AI_SDK_LOG_WARNINGS = false;
 
 for await (const line of createInterface({ input: process.stdin })) {
