@@ -269,6 +269,9 @@ def test_an_id_that_comes_while_its_call_waits_is_used():
     late = Extra("tool_call_id", {"index": 0, "id": "late"})
     items = [ToolCallStart(0, None, "f"), late, Done("tool_calls")]
     assert read_back("gemini", *items).tool_calls[0].id == "late"
+    assert (
+        read_back("gemini", PartStart("call", "gemini", index=0), *items).tool_calls[0].id == "late"
+    )
     assert read_back("openai-chat", *items).tool_calls[0].id.startswith("call_")
 
 
@@ -326,3 +329,86 @@ def test_a_bad_status_has_a_category_from_its_body():
     assert category(401, message="key", type="invalid_request_error") == "auth"
     assert Error.from_exception(ConnectionResetError("reset")).category == "connection"
     assert Error("truncated", "cut").retryable and not Error("malformed", "overloaded").retryable
+
+
+def test_a_signature_that_follows_its_calls_arguments_goes_out_once_and_only_at_home():
+    extra = {"extra_content": {"google": {"thought_signature": "SIG"}}}
+    content = (START, ToolCallDelta(0, '{"a":1}'))
+    for origin in ("openai-chat", "anthropic"):
+        body = encode("openai-chat", [*part("call", origin, *content, index=0, **extra), Done()])
+        assert body.count(b"SIG") == (origin == "openai-chat")
+
+
+def test_the_words_of_an_ending_stay_in_their_own_format():
+    for origin in ("anthropic", "gemini"):
+        items = [*part("text", origin, ContentDelta("a")), Extra("stop_sequence", "END")]
+        body = encode("anthropic", [*items, Done("stop", "stop_sequence")])
+        assert b'"stop_reason":"stop_sequence"' in body
+        assert (b'"END"' in body) == (origin == "anthropic")
+
+
+def test_a_call_has_not_ended_while_only_its_own_white_space_follows():
+    begun = [START, ToolCallDelta(0, '{"a":1}'), ToolCallDelta(0, " ")]
+    fix = correction("replaced", arguments='{"a":2}')
+    assert read_back("gemini", *begun, fix, Done()).tool_calls[0].json() == {"a": 2}
+
+
+def test_a_call_has_ended_once_another_goes_on_or_is_corrected():
+    def first_goes_out(*items):
+        encoder = LlmEncoder("gemini")
+        begun = (START, ToolCallStart(1, "b", "g"), ToolCallDelta(0, '{"a":1}'))
+        return b'"f"' in b"".join(map(encoder.encode, (*begun, *items)))
+
+    assert first_goes_out(ToolCallDelta(1, "{"))
+    for about_another in (
+        ToolCallEnd(1, ToolCall("b", "g", "", False)),
+        correction("withdrawn", 1),
+    ):
+        begun = [START, ToolCallStart(1, "b", "g"), ToolCallDelta(0, '{"a":1}'), about_another]
+        encoder = LlmEncoder("openai-responses")
+        assert b"arguments.done" in b"".join(map(encoder.encode, [*begun, ContentDelta("a")]))
+
+
+def test_what_waited_behind_a_withdrawn_call_goes_out_and_is_no_longer_counted():
+    encoder, text = LlmEncoder("gemini"), ContentDelta("a" * 2**24)
+    for index in range(5):
+        items = [ToolCallStart(index, None, "f"), *part("text", "anthropic", text)]
+        assert b"".join(map(encoder.encode, items)) == b""
+        assert len(encoder.encode(correction("withdrawn", index))) > 2**24
+    assert encoder.error is None
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        lambda big: [ToolCallStart(n, big, "f") for n in range(5)],
+        lambda big: (
+            [START, *part("text", "anthropic", ContentDelta(big))] + [ContentDelta(big)] * 4
+        ),
+        lambda big: part("other", "openai-responses", type="shell_call", call_id=big) * 5,
+    ],
+)
+def test_all_that_an_encoder_keeps_is_counted(items):
+    encoder = LlmEncoder("gemini")
+    for item in items("a" * 2**24):
+        encoder.encode(item)
+    assert "more than" in encoder.error.message
+
+
+@pytest.mark.parametrize("dialect", PROVIDERS)
+def test_a_call_that_is_doubted_after_it_went_out_fails_even_a_cut_reply(dialect):
+    items = [START, ToolCallDelta(0, '{"a":1}'), ContentDelta("a"), correction("unfinished")]
+    assert "not complete" in read_back(dialect, *items, Done("length")).error.message
+
+
+def test_a_whole_call_is_not_lost_when_the_reply_fails_right_after_it():
+    reply = read_back("gemini", START, ToolCallDelta(0, '{"a":1}'), Error("truncated", "cut"))
+    assert [call.json() for call in reply.tool_calls] == [{"a": 1}] and reply.error
+
+
+def test_the_order_of_keys_is_no_contradiction_and_only_a_number_may_be_cut():
+    end = ToolCallEnd(0, ToolCall("a", "f", '{"b":2,"a":1}'))
+    assert not read_back("anthropic", START, ToolCallDelta(0, '{"a":1,"b":2}'), end, Done()).error
+    for text, is_complete in (("-12", False), ("[1]", True)):
+        reply = Reply.from_events([START, ToolCallDelta(0, text), Done("length")])
+        assert reply.tool_calls[0].complete == is_complete
