@@ -29,8 +29,8 @@ def again_and_again(fragments: list[str]) -> object:
     return value
 
 
-def decode(chunks: list[bytes]) -> None:
-    decoder = LlmDecoder()
+def decode(chunks: list[bytes], **options: object) -> None:
+    decoder = LlmDecoder(**options)
     for chunk in chunks:
         decoder.feed(chunk)
         for _ in decoder.items():
@@ -63,3 +63,11 @@ def run(rounds: int, recordings: dict[str, bytes]) -> None:
                 rows.append([f"{name}, {chunking}", cost, *(times(t / alone) for t in both)])
     heading = ["Input", "Decoding, µs", *(f"And writing {to}" for to in TARGETS)]
     print_table("Reading Anthropic's format and writing another", heading, rows)
+
+    rows = []
+    for dialect in inputs.WRITERS:
+        for chunking, chunks in inputs.chunkings(inputs.generate(dialect)).items():
+            runners = {"off": partial(decode, chunks), "on": partial(decode, chunks, text_tools=[])}
+            usual = race(runners, rounds)
+            rows.append([f"{dialect}, {chunking}", times(usual["on"] / usual["off"])])
+    print_table("Plain tokens with `text_tools`", ["Input", "Beside decoding without"], rows)

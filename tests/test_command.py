@@ -118,3 +118,21 @@ def test_it_converts():
     assert run(converted.encode()) == run(run(BODY, "--json")[1].encode()) == run(BODY)
     status, converted, _ = run(BODY[:200], "--to", "gemini")
     assert status == 1 and '{"error":' in converted
+
+
+def test_tools_from_a_file(tmp_path):
+    body = frames(chunk("stop", content="<tool_call>f</tool_call>")) + DONE
+    tools, path = [{"name": "f", "input_schema": {}}], tmp_path / "tools.json"
+    for content, encoding in ((tools, "utf-8-sig"), ({"tools": tools}, "utf-16")):
+        path.write_text(json.dumps(content), encoding)
+        status, printed, warned = run(body, "--tools", path)
+        assert (status, warned) == (0, "") and "[tool call 0: f" in printed
+    for text in ("null", "[1]", "{"):
+        path.write_text(text)
+        status, _, warned = run(body, "--tools", path)
+        assert status == 2 and "tools.json" in warned
+
+
+def test_an_output_that_fails_is_a_failure():
+    status, _, warned = run(frames(call(0, "a", "f", "[1]"), chunk("stop")), "--to", "gemini")
+    assert status == 1 and "no object" in warned

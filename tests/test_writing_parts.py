@@ -364,9 +364,13 @@ def test_a_call_has_ended_once_another_goes_on_or_is_corrected():
         ToolCallEnd(1, ToolCall("b", "g", "", False)),
         correction("withdrawn", 1),
     ):
-        begun = [START, ToolCallStart(1, "b", "g"), ToolCallDelta(0, '{"a":1}'), about_another]
-        encoder = LlmEncoder("openai-responses")
-        assert b"arguments.done" in b"".join(map(encoder.encode, [*begun, ContentDelta("a")]))
+        assert first_goes_out(about_another, ContentDelta("a"))
+
+
+def test_a_call_that_is_doubted_while_it_waits_is_only_cut():
+    second = [ToolCallStart(1, "b", "g"), ToolCallDelta(1, "{}"), ContentDelta("a")]
+    reply = read_back("gemini", START, *second, correction("unfinished", 1), Done("length"))
+    assert (reply.finish_reason, reply.tool_calls) == ("length", [])
 
 
 def test_what_waited_behind_a_withdrawn_call_goes_out_and_is_no_longer_counted():

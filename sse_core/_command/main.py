@@ -2,13 +2,17 @@
 
 import argparse
 import io
+import json
 import logging
 import os
 import sys
-from typing import get_args
+from pathlib import Path
+from typing import Any, get_args
 
 from .. import SseError, __version__
+from .._text import excerpt
 from .._twins import IS_NATIVE
+from ..llm import LlmDecoder
 from ..llm._dialects import RECOGNISERS
 from ..llm._encoder import WrittenDialect
 from .capture import Capture
@@ -44,7 +48,9 @@ def _show(capture: Capture, args: argparse.Namespace) -> str | None:
     if args.messages:
         problem = show_messages(capture, args.json)
     else:
-        problem = show_reply(capture, args.dialect, args.json, args.to)
+        problem = show_reply(
+            capture, LlmDecoder(args.dialect, text_tools=args.tools), args.json, args.to
+        )
     if 200 <= capture.status < 300:
         return problem
     return f"HTTP {capture.status}" + (f": {problem}" if problem and not capture.is_blank else "")
@@ -58,12 +64,32 @@ def _arguments() -> argparse.Namespace:
     add("--messages", action="store_true", help="print the SSE messages, not an LLM reply")
     add("--dialect", choices=["auto", *RECOGNISERS], default="auto", help="force a wire format")
     add("--to", choices=get_args(WrittenDialect), help="convert the reply to this wire format")
+    add(
+        "--tools",
+        type=_tools_in,
+        metavar="FILE",
+        help="a request or its list of tools, as JSON: read calls that were written as text",
+    )
     scanner = "C" if IS_NATIVE else "Python"
     add("--version", action="version", version=f"sse-core {__version__} ({scanner} scanner)")
     args = parser.parse_args()
     if args.to and (args.json or args.messages):
         parser.error("--to goes with neither --json nor --messages")
+    if args.messages and args.tools is not None:
+        parser.error("--tools does not go with --messages")
     return args
+
+
+def _tools_in(path: str) -> Any:
+    from ..llm._filters.text_tools.schemas import schemas_of
+
+    try:
+        found = json.loads(Path(path).read_bytes())
+        tools = found.get("tools", found) if isinstance(found, dict) else found
+        schemas_of(tools)
+    except (OSError, ValueError, TypeError, RecursionError) as exc:
+        raise argparse.ArgumentTypeError(excerpt(f"{path}: {exc}")) from None
+    return tools
 
 
 def _complain(problem: str, status: int) -> int:

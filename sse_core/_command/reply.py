@@ -22,12 +22,12 @@ from .display import Display
 from .terminal import warn, write
 
 
-def show_reply(capture: Capture, dialect: str, as_json: bool, to: str | None) -> str | None:
+def show_reply(capture: Capture, decoder: LlmDecoder, as_json: bool, to: str | None) -> str | None:
     """Return the problem, if the reply failed."""
     display = Display(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
     encoder, reply = LlmEncoder(to) if to else None, Reply()
     try:
-        for item in _decode(capture, LlmDecoder(dialect)):
+        for item in _decode(capture, decoder):
             reply.add(item)
             if encoder:
                 write(escape_controls(encoder.encode(item).decode()))
@@ -40,7 +40,8 @@ def show_reply(capture: Capture, dialect: str, as_json: bool, to: str | None) ->
         warn("another reply follows this one in the input, and is not shown")
     if capture.is_blank:
         return "the input is empty"
-    return describe(reply.error) if reply.error else None
+    error = reply.error or (encoder.error if encoder else None)
+    return describe(error) if error else None
 
 
 def _as_line(event: StreamEvent) -> str:

@@ -1,7 +1,7 @@
 """The public face of the pipeline: bytes in, events out."""
 
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypedDict
 
 from .._chunks import MAX_MESSAGE_SIZE, is_payload
@@ -22,6 +22,7 @@ class DecoderOptions(TypedDict, total=False):
     keep_output: bool
     max_message_size: int
     per_line: bool
+    text_tools: Sequence[Mapping[str, Any]] | None
 
 
 class LlmDecoder:
@@ -42,6 +43,8 @@ class LlmDecoder:
       pair of tags; with `("", "</think>")` the reply starts inside the block.
     - `keep_output`: `Done.output` holds the turn in the provider's form, for `Reply.to_messages`.
     - `max_message_size`, `per_line`: as for `SseParser`.
+    - `text_tools`: the request's own list of tools. A call that the model wrote as markup then
+      leaves the text and becomes a call. It is off by default, since a quoted call can look alike.
     """
 
     def __init__(
@@ -53,6 +56,7 @@ class LlmDecoder:
         keep_output: bool = False,
         max_message_size: int = MAX_MESSAGE_SIZE,
         per_line: bool = False,
+        text_tools: Sequence[Mapping[str, Any]] | None = None,
     ) -> None:
         self._queue: deque[StreamItem] = deque()
         self._pipeline = Pipeline(
@@ -64,6 +68,7 @@ class LlmDecoder:
             keep_output,
             max_message_size,
             per_line,
+            text_tools,
         )
 
     @property

@@ -28,10 +28,11 @@ class Pipeline:
         keep_output: bool = False,
         max_message_size: int = MAX_MESSAGE_SIZE,
         per_line: bool = False,
+        text_tools: object = None,
     ) -> None:
         max_message_size = checked_limit(max_message_size)
         self.overflow: MessageTooLargeError | None = None  # to raise once the queue is read
-        parts = Parts(queue, max_message_size, think_tags, keep_output)
+        parts = Parts(queue, max_message_size, think_tags, keep_output, text_tools)
         self._out, self.usage = parts.output, parts.usage
         self._payloads = PayloadReader(parts, dialect, strict, allow_unfinished)
         self._framing = AnyFraming(self._payloads, max_message_size, per_line)

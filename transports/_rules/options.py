@@ -1,6 +1,6 @@
 """The keyword options of the adapters' functions, as types."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
 from ... import RetryPolicy, SseError
@@ -27,6 +27,7 @@ class EventOptions(TypedDict, total=False):
     keep_output: bool
     max_message_size: int
     per_line: bool
+    text_tools: Sequence[Mapping[str, Any]] | None
     idle_timeout: float | None
 
 

@@ -211,8 +211,12 @@ def _events_of(block: JsonObject) -> Iterator[JsonObject]:
 
 def _blocks_of(part: Draft) -> Iterator[JsonObject]:
     native, text = part.native, part.text
-    if isinstance(part, Call) or part.kind == "other":
-        yield {"toolUse": part.stated | {"input": part.input}} if isinstance(part, Call) else native
+    if isinstance(part, Call):
+        stated = part.stated or {"toolUseId": part.id, "name": part.name}
+        yield {"toolUse": stated | {"input": part.input}}
+        return
+    if part.kind == "other":
+        yield native
         return
     if redacted := native.get("redactedContent"):
         yield {"reasoningContent": {"redactedContent": redacted}}

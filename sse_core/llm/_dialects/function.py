@@ -135,7 +135,7 @@ class EventDialect(Dialect):
             self.out.close(self._open.popitem()[1])
 
     def output(self, parts: list[Draft]) -> list[JsonObject] | None:
-        return self._output
+        return None if self.out.has_markup else self._output  # which would still have that markup
 
 
 class FunctionDialect(EventDialect):

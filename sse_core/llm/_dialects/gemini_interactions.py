@@ -173,12 +173,14 @@ class GeminiInteractions(Dialect):
         self._steps.flush()
 
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
-        return [_step_of(part) for part in parts if not (part.loose and part.kind == "other")]
+        steps = [_step_of(part) for part in parts if not (part.loose and part.kind == "other")]
+        return [step for step in steps if len(step) > 1 or not self.out.has_markup]
 
 
 def _step_of(part: Draft) -> JsonObject:
     if isinstance(part, Call):
-        return part.stated | part.native | {"arguments": part.input}
+        stated = part.stated or {"type": "function_call", "id": part.id, "name": part.name}
+        return stated | part.native | {"arguments": part.input}
     if part.kind == "other":
         return part.native
     kind, field = (

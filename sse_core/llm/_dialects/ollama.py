@@ -115,16 +115,17 @@ class Ollama(Dialect):
         text, thinking = (
             "".join(p.text for p in parts if p.kind == k) for k in ("text", "reasoning")
         )
-        calls = [
-            call.stated | {"function": call.stated["function"] | {"arguments": call.input}}
-            for call in parts
-            if isinstance(call, Call)
-        ]
+        calls = [_wire_call(part) for part in parts if isinstance(part, Call)]
         return [
             sent(
                 role="assistant", content=text, thinking=thinking or None, tool_calls=calls or None
             )
         ]
+
+
+def _wire_call(call: Call) -> JsonObject:
+    stated: JsonObject = call.stated or {"id": call.id, "function": {"name": call.name}}
+    return stated | {"function": stated["function"] | {"arguments": call.input}}
 
 
 def _count_tokens(usage: JsonObject) -> Usage:

@@ -2,7 +2,7 @@
 
 A filter takes each piece of text with the part that it came in. It passes on what is decided, under
 the same kind or another, and holds the rest until more text or `flush` decides that too. The turn
-keeps the text as it came.
+keeps the text as it came, except for markup that has become a call.
 """
 
 from collections.abc import Callable

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -20,12 +20,20 @@ from .fragments import Fragment, Fragments
 from .output import Output
 from .usage import UsageLedger
 
+if TYPE_CHECKING:
+    from .._filters.text_tools.filter import TextTools
+
 
 class Parts:
     """Takes parts, and appends their items to the caller's `queue`."""
 
     def __init__(
-        self, queue: deque[StreamItem], limit: int, think_tags: ThinkTags, keep_output: bool
+        self,
+        queue: deque[StreamItem],
+        limit: int,
+        think_tags: ThinkTags,
+        keep_output: bool,
+        text_tools: object,
     ) -> None:
         self.keep_output = keep_output
         self.origin: str | None = None
@@ -43,6 +51,15 @@ class Parts:
         self._say: Callable[[Draft, PartKind, str], None] = self.output.text
         self._mends = False
         self._has_other = False
+        self._markup: TextTools[Draft] | None = None
+        if text_tools is not None:
+            from .._filters.text_tools import filter
+
+            self._markup = filter.TextTools(
+                self._say, self, text_tools, self._budget.spend, keep_output
+            )
+            self._filters.append(self._markup)  # it has a shortcut of its own, so the bypass stays
+            self._say = self._markup.say
         if think_tags:
             from .._filters.think_tags import ThinkTagSplitter
 
@@ -195,6 +212,11 @@ class Parts:
         has_call = self._has_other or any(call.life != "unnamed" for call in calls)
         return self.reasons.neutral[0] == "tool_calls" and not has_call
 
+    @property
+    def has_markup(self) -> bool:
+        """Then the text as the wire stated it is not the turn's."""
+        return bool(self._markup and self._markup.has_calls)
+
     def count_unnamed_calls(self) -> None:
         for calls in self._calls.values():
             calls.count_unnamed()
@@ -213,6 +235,12 @@ class Parts:
         self._flush(done=True)
         reasons = {choice: self._reason_of(choice) for choice in self.reasons.neutral}
         kept = [part for part in self._kept if not isinstance(part, Call) or part.listed]
+        if self._markup and self.has_markup:
+            texts = [part for part in kept if part.kind == "text"]
+            for part, text in zip(
+                texts, self._markup.without_markup([p.text for p in texts]), strict=True
+            ):
+                part.pieces = [text] if text else []
         done = Done(reasons.pop(0), self.reasons.word, self.usage.so_far(), None, reasons or None)
         skipped = self.lost.payloads + self.lost.upstream
         self.output.finish(
@@ -247,11 +275,17 @@ class Parts:
         return "tool_calls" if reason == "stop" and any(call.listed for call in calls) else reason
 
     def _flush(self, done: bool) -> None:
+        for stage in self._filters:
+            stage.flush()
         for choice, calls in self._calls.items():
             reason = self._reason_of(choice)
             lost_reason = done and self.expects_reason and reason is None
-            calls.flush(done and is_clean(reason) and not lost_reason, lost_reason)
-        for stage in self._filters:
-            stage.flush()
+            clean_end = done and is_clean(reason) and not lost_reason
+            if self._markup:
+                calls.start()
+                # A lost payload may have been the one that opened a quotation.
+                may_run = clean_end and not (self.lost.payloads or self.lost.upstream)
+                self._markup.settle(choice, may_run, [call for call in calls.all if call.listed])
+            calls.flush(clean_end, lost_reason)
         for run in self._runs.values():
             self.output.close(run)

@@ -19,7 +19,8 @@ def message_of(parts: list[Draft]) -> JsonObject:
 
 def block_of(part: Draft) -> JsonObject:
     if isinstance(part, Call):
-        return part.stated | part.native | {"type": "tool_use", "input": part.input}
+        stated = part.stated or {"id": part.id, "name": part.name}
+        return stated | part.native | {"type": "tool_use", "input": part.input}
     field = TEXT_FIELDS.get(part.kind)
     return {"type": field, field: part.text} | part.native if field else part.native
 

@@ -171,6 +171,8 @@ class Gemini(Dialect):
                 args = part.input if part.judge.data or not part.judge.complete else None
                 function = sent(id=part.id, name=part.name, args=args)
                 content.append({"functionCall": function} | part.native)
+            elif self.out.has_markup and part.kind == "text" and part.stated and not part.pieces:
+                content += [part.native | {"text": ""}] if part.native else []  # it was all markup
             elif part.stated or part.pieces:
                 content.append(part.stated | sent(text=part.text or None))
             elif content:

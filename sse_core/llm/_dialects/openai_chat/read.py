@@ -165,4 +165,4 @@ class OpenAiChat(Dialect):
                 self.out.text(self.out.run(KINDS[type(event)], choice), text)
 
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
-        return [self._turn.message(parts)] if self._turn else []
+        return [self._turn.message(parts, self.out.has_markup)] if self._turn else []

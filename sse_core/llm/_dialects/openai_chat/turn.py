@@ -45,7 +45,11 @@ class Turn:
         elif key == "function_call" and has_content(value):
             self._legacy_call = True
 
-    def message(self, parts: list[Draft]) -> JsonObject:
+    def message(self, parts: list[Draft], has_markup: bool) -> JsonObject:
+        if has_markup:
+            text = "".join(part.text for part in parts if part.kind == "text")
+            self._parts = [part for part in self._parts if part.get("type") != "text"]
+            self._parts += [{"type": "text", "text": text}] if text else []
         listed = sorted((part for part in parts if isinstance(part, Call)), key=lambda c: c.index)
         calls = list(map(wire_call, listed))
         message = {"role": "assistant", "content": self._content(bool(calls)), **self._fields}

@@ -41,7 +41,7 @@ from .items import (
     native_of,
 )
 from .texts import Texts
-from .turn import output_of
+from .turn import output_of, output_without_markup
 
 _DELTAS = {f"response.{name}.delta": channel for name, channel in CHANNELS.items()}
 _DONES = {f"response.{name}.done": channel for name, channel in CHANNELS.items()}
@@ -281,6 +281,8 @@ class OpenAiResponses(Dialect):
         self._texts.count_losses(self._items.all)
 
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
+        if self.out.has_markup:
+            return output_without_markup(self._items.all, parts)
         return output_of(self._items.all)
 
 

@@ -1,8 +1,8 @@
 """Rebuilding the output items, for the next request's `input`."""
 
 from ..._json import JsonObject, as_objects
-from ..._parts.draft import Call
-from .items import CALLS, Item, channels_of, parts_of
+from ..._parts.draft import Call, Draft
+from .items import CALLS, OUTPUT_TEXT, Item, channels_of, parts_of
 
 
 def output_of(items: list[Item]) -> list[JsonObject]:
@@ -11,6 +11,20 @@ def output_of(items: list[Item]) -> list[JsonObject]:
         for item in items
         if not isinstance(item.part, Call) or item.part.listed
     ]
+
+
+def output_without_markup(items: list[Item], parts: list[Draft]) -> list[JsonObject]:
+    """A message has its text as it was filtered, and the calls that were in it come last."""
+    output = []
+    for item in items:
+        if item.kind != "message":
+            output += output_of([item])
+        elif text := "".join(t.part.text for (c, _), t in item.texts.items() if c is OUTPUT_TEXT):
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            output.append(_with_streamed_text(item) | {"content": content})
+    own = {item.part for item in items}
+    found = (part for part in parts if isinstance(part, Call) and part not in own)
+    return output + [_with_call(Item("function_call", None, call), call) for call in found]
 
 
 def _with_call(item: Item, call: Call) -> JsonObject:
