@@ -239,3 +239,20 @@ def test_readers_add_no_connections_or_reads_and_outlast_the_socket_timeout(redi
             assert len({key_slot(key) for key in redis.ask("KEYS", "*recording*")}) == 1
 
     anyio.run(main)
+
+
+def test_keys_of_version_1_open(redis):
+    """Never change these: they are what a released worker has written."""
+    server, now = redis.ask("INFO", "server")["run_id"][:8], redis.ask("TIME")[0] * 1000
+    for id, message in (("1-5", ""), ("2-6", "data: a\n\n")):
+        redis.ask("XADD", "sse:v1:{feed:a%20b}:log", id, "m", message, "t", now, "s", server)
+        redis.ask("XADD", "sse:v1:{recording:a%20b}:log", id, "m", message or "{}")
+    redis.ask("SET", "sse:v1:{recording:a%20b}:state", "finished")
+
+    async def main():
+        async with staged(redis) as stage:
+            hub = await stage.hub()
+            assert await (await stage.follow(hub, "a b", "1-5")).take(1) == ["a"]
+            assert await stage.replay(hub, "a b") == (200, ["a"], "clean")
+
+    asyncio.run(main())

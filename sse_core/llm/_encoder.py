@@ -4,6 +4,7 @@ from typing import Literal, Protocol, get_args
 
 from .._encode import encode_comment
 from ._events import ContentDelta, Done, Error, StreamItem
+from ._writing.endings import CUT
 from ._writing.halves import Halves
 
 WrittenDialect = Literal["openai-chat", "anthropic", "openai-responses", "gemini", "events"]
@@ -70,8 +71,7 @@ class LlmEncoder:
 
     def close(self) -> bytes:
         """Call when no more items will come. Before the terminal event, this gives an error."""
-        cut = Error("truncated", "the reply is incomplete: it ended with no terminal event")
-        return b"" if self._ended else self.encode(cut)
+        return b"" if self._ended else self.encode(CUT)
 
 
 def _output_for(dialect: str, model: str | None, include_usage: bool) -> _Output:

@@ -5,10 +5,9 @@ also after a broken connection. So a call goes out whole, and only once it is se
 """
 
 from .._json import JsonObject
-from .._tool_call import unwrapped
 from .._writing.base import new_id
 from .._writing.part import OutgoingPart
-from .protocol import Block, ShownCall, ToolResult, as_shown_text, event
+from .protocol import Block, ShownCall, ToolResult, arguments_of, as_shown_text, event
 
 
 class AgUi:
@@ -49,8 +48,6 @@ class AgUi:
 
     def offer(self, shown: ShownCall) -> bytes:
         id, call = shown.id, shown.call
-        text = call.arguments if call.custom else unwrapped(call.arguments)
-        text = "{}" if not call.custom and text.strip() in ("", "null") else text
         return (
             event(
                 "TOOL_CALL_START",
@@ -58,7 +55,7 @@ class AgUi:
                 toolCallName=call.name,
                 parentMessageId=self._parent,
             )
-            + event("TOOL_CALL_ARGS", toolCallId=id, delta=text)
+            + event("TOOL_CALL_ARGS", toolCallId=id, delta=arguments_of(call))
             + event("TOOL_CALL_END", toolCallId=id)
             + _sealed("tool-call", id, shown.part)
         )

@@ -3,14 +3,14 @@
 import msgspec
 
 from .._events import Done, Error, Extra, StreamItem, ToolCallDelta, ToolCallEnd, ToolCallStart
-from .._json import REFUSED, encodable
+from .._json import REFUSED
 from .._judge import CORRECTION, Judge
 from .._parts.budget import RECORD, Budget
 from .._reply import Reply
-from .._tool_call import ToolCall, unwrapped
-from .._writing.base import new_id
+from .._tool_call import ToolCall
+from .._writing.base import as_it_was, new_id
 from .._writing.part import OutgoingPart
-from .protocol import ShownCall, ToolResult, UiProtocol
+from .protocol import ShownCall, ToolResult, UiProtocol, arguments_of
 
 _NOT_COMPLETE = "The call was cut off or damaged, and must not run."
 
@@ -115,11 +115,11 @@ def _contradicts(end: ToolCall, of_deltas: list[ToolCall]) -> bool:
 
 
 def _input_of(call: ToolCall) -> object:
-    """None if it must not run. Else as the text that it was, since parsing would change numbers."""
+    """None if it must not run."""
     if not call.complete or call.custom:
         return call.arguments if call.complete else None
-    text = encodable(unwrapped(call.arguments)).strip().replace("\r", " ").replace("\n", " ")
+    text = as_it_was(arguments_of(call))
     try:
-        return {} if text in ("", "null") else msgspec.json.decode(text, type=msgspec.Raw)
+        return msgspec.json.decode(text, type=msgspec.Raw)
     except REFUSED:  # such as NaN, which a browser cannot parse
         return None

@@ -7,7 +7,7 @@ import msgspec
 
 from .._events import PartKind
 from .._json import JsonObject
-from .._tool_call import ToolCall
+from .._tool_call import ToolCall, unwrapped
 from .._writing.base import frame, to_json
 from .._writing.part import OutgoingPart
 
@@ -70,3 +70,9 @@ def event(kind: str, /, **fields: Any) -> bytes:
 
 def as_shown_text(output: object) -> str:
     return output if isinstance(output, str) else to_json(output).decode()
+
+
+def arguments_of(call: ToolCall) -> str:
+    """As a page expects them: never empty, nor encoded twice."""
+    text = call.arguments if call.custom else unwrapped(call.arguments)
+    return "{}" if text.strip() in ("", "null") and not call.custom else text

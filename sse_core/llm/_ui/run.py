@@ -20,10 +20,11 @@ from .._events import (
     ToolCallEnd,
     ToolCallStart,
 )
-from .._finish import is_failure, neutral_reason
+from .._finish import neutral_reason
 from .._judge import correction_in, late_id_in
 from .._tool_call import ToolCall
 from .._writing.base import frame, to_json
+from .._writing.endings import CUT, failure_in
 from .._writing.halves import Halves
 from .ag_ui import AgUi
 from .calls import Calls
@@ -44,7 +45,6 @@ _WORDS = {
     "connection": "The reply was cut off. Please try again.",
     "stopped": "The reply was stopped.",
 }
-_CUT = Error("truncated", "the reply is incomplete: it ended with no terminal event")
 
 
 class UiEncoder:
@@ -72,7 +72,7 @@ class UiEncoder:
         self._texts, self._calls = Texts(self._protocol), Calls(self._protocol)
         self._halves = Halves()
         self._state: Literal["new", "between replies", "in a reply", "failed", "ended"] = "new"
-        self._last: Done | Error = _CUT  # how the run ends if it is closed now
+        self._last: Done | Error = CUT  # how the run ends if it is closed now
         self.error: Error | None = None
         """The `Error` that the run ended in, also one that the encoder raised itself."""
         self.headers = self._protocol.headers
@@ -90,11 +90,10 @@ class UiEncoder:
 
         A `Done` ends one reply. An `Error` ends the run, and anything after it is a `ValueError`.
         """
-        texts: Any = self._texts
-        if type(item) is texts.running and not self._halves:
-            delta: Any = item
-            if "" < delta.text[-1:] < "\ud800" and not delta.choice:
-                return b"%b%b}\n\n" % (texts.opening, to_json(delta.text))
+        token: Any = item
+        if type(item) is self._texts.running and not (self._halves or token.choice):  # noqa: SIM102
+            if "" < token.text[-1:] < "\ud800":  # as below, without the calls
+                return b"%b%b}\n\n" % (self._texts.opening, to_json(token.text))
         if self._state == "ended":
             raise ValueError("the run has ended: an encoder writes one run")
         if self._state == "failed":
@@ -146,11 +145,11 @@ class UiEncoder:
             frames, self._state = self._fail(item), "ended"
             return frames
         if isinstance(item, StreamStart) and self._state == "in a reply":
-            return self._fail(_CUT)
+            return self._fail(CUT)
         frames = b""
         if self._state != "in a reply":
             frames = self._start() + self._protocol.begin_reply()
-            self._state, self._last, self._texts = "in a reply", _CUT, Texts(self._protocol)
+            self._state, self._last, self._texts = "in a reply", CUT, Texts(self._protocol)
         try:
             return frames + self._take_content(item)
         except MessageTooLargeError as problem:
@@ -183,11 +182,8 @@ class UiEncoder:
         return b""
 
     def _end_reply(self, done: Done) -> bytes:
-        if (word := done.finish_reason) and is_failure(word):
-            return self._fail(Error("provider", f'the reply ended with the reason "{word}"', word))
-        if done.skipped_payloads:
-            problem = f"content is missing; damaged payloads: {done.skipped_payloads}"
-            return self._fail(Error("malformed", problem, usage=done.usage))
+        if failure := failure_in(done):
+            return self._fail(failure)
         texts, frames = self._texts, self._texts.end()
         self._state, self._last = "between replies", done
         if texts.left_out and not (texts.has_answer or self._calls.are_open):

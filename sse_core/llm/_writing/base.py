@@ -9,7 +9,7 @@ import msgspec
 
 from .._categories import CATEGORIES
 from .._events import Error, Extra, TextDelta, Usage
-from .._json import JsonObject, sendable
+from .._json import JsonObject, encodable, sendable
 from .._parts.budget import Budget
 from .._parts.usage import count
 from .call import OutgoingCall
@@ -115,6 +115,11 @@ def to_json(value: Any) -> bytes:
         for mark, escape in _LINE_BREAKS:
             data = data.replace(mark, escape)
     return data
+
+
+def as_it_was(json_text: str) -> msgspec.Raw:
+    """Parsing would change numbers. Valid JSON has line breaks only between its tokens."""
+    return msgspec.Raw(encodable(json_text).strip().replace("\r", " ").replace("\n", " "))
 
 
 def frame(payload: dict[str, Any]) -> bytes:

@@ -28,13 +28,14 @@ from .._events import (
     ToolCallEnd,
     ToolCallStart,
 )
-from .._finish import is_clean, is_failure, neutral_reason
+from .._finish import is_clean, neutral_reason
 from .._json import as_text
 from .._judge import Correction, correction_in, late_id_in
 from .._parts.budget import RECORD, size_of
 from .._tool_call import ToolCall
 from .base import Closing, Reason, Unwritable, Writer, new_id, to_json
 from .call import OutgoingCall
+from .endings import failure_in
 from .part import OutgoingPart
 
 _TEXTS = (ContentDelta, ReasoningDelta, RefusalDelta)
@@ -291,14 +292,13 @@ class Composer:
     # The end
 
     def _finish(self, done: Done) -> None:
-        word = done.finish_reason and neutral_reason(done.finish_reason)
-        if word and is_failure(word):
-            problem = f'the reply ended with the reason "{word}"'
-            self._fail(Error("provider", problem, word, done.usage))
+        if failure := failure_in(done):
+            self._fail(failure)
             return
+        word = done.finish_reason and neutral_reason(done.finish_reason)
         self._close_part({})
         calls = [call for call in self._calls.values() if call.judge.standing != "withdrawn"]
-        self._check_nothing_is_lost(done, has_calls=bool(calls), is_cut=word in _CUT_SHORT)
+        self._check_nothing_is_lost(has_calls=bool(calls), is_cut=word in _CUT_SHORT)
         for call in calls:
             call.judge.clean_end = is_clean(word)
             if call.judge.complete:
@@ -309,9 +309,7 @@ class Composer:
         reason = _CUT_SHORT.get(word) or ("tool_calls" if calls else "stop")
         self._frames.append(self._writer.finish(reason, done.raw_finish_reason or word, done.usage))
 
-    def _check_nothing_is_lost(self, done: Done, has_calls: bool, is_cut: bool) -> None:
-        if done.skipped_payloads:
-            raise Unwritable(f"content is missing; damaged payloads: {done.skipped_payloads}")
+    def _check_nothing_is_lost(self, has_calls: bool, is_cut: bool) -> None:
         for kind in self._requests.values():
             raise Unwritable(f"the client must act on a {kind}, which this format cannot carry")
         # A thought alone is no answer, unless the finish reason says why there is none.

@@ -1,13 +1,12 @@
 """Writing Gemini's chunks, in which a call comes whole."""
 
-import msgspec
-
 from ..._events import KINDS, Error, Extra, ReasoningDelta, TextDelta, Usage
-from ..._json import JsonObject, encodable, load_object, may_be_deep, sent
+from ..._json import JsonObject, load_object, may_be_deep, sent
 from ..._writing.base import (
     Closing,
     Reason,
     Writer,
+    as_it_was,
     frame,
     message_of,
     part_of,
@@ -112,15 +111,12 @@ class GeminiWriter(Writer):
         text, self._arguments = self._arguments, ""
         if how != "complete":  # a client runs any call that it is given
             return b""
-        # As the text that it was, since parsing would change numbers. Valid JSON has line breaks
-        # only between its tokens.
-        args = msgspec.Raw(encodable(text).strip().replace("\r", " ").replace("\n", " "))
         id = call.id if call.has_id or call.origin != self.dialect else None
         seal = call.seal() if call.origin == "openai-chat" else None
         signature = (
             seal.data if seal and seal.format == GOOGLE else self._signatures.pop(call.id, None)
         )
-        function = sent(id=id, name=call.name, args=args)
+        function = sent(id=id, name=call.name, args=as_it_was(text))
         return self._chunk(sent(functionCall=function, thoughtSignature=signature) | self.own(call))
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:

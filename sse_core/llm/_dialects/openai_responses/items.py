@@ -65,14 +65,15 @@ class Text(Given):
         self._delta = DELTAS[part.kind]
         # An item's only text shares its digest with the total, which spares each token a call.
         total.digest = copy.copy(total.digest) if total.size else self.digest
+        # Reasoning is never checked, since servers do restate it differently.
+        self._digests = () if part.kind == "reasoning" else tuple({self.digest, total.digest})
 
     def add(self, text: str) -> None:
         self.size += len(text)
         self.total.size += len(text)
         self.last = self.total.last = text[-_TAIL:]
-        self.digest.add(text)
-        if self.total.digest is not self.digest:
-            self.total.digest.add(text)
+        for digest in self._digests:
+            digest.add(text)
         if sink := self.part.sink:
             sink(self._delta(text))
         else:
