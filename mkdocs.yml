@@ -7,29 +7,34 @@ validation:
 
 nav:
   - README.md
-  - Feeds:
-      - parser.md
-      - feeds.md
-  - Replies:
-      - events.md
+  - Getting started:
+      - start.md
+      - tools.md
+      - migrating.md
+  - Guides to reading:
+      - replies.md
       - agents.md
-      - providers.md
-      - dialects.md
-      - sdks.md
+      - text-tools.md
       - errors.md
-      - gateways.md
-      - writing.md
-  - Serving:
+      - feeds.md
+      - mcp.md
+      - transports.md
+      - sdks.md
+      - embedding.md
+  - Guides to serving:
       - serving.md
       - hub.md
       - chat.md
-  - Both:
-      - transports.md
-      - guarantees.md
-      - tools.md
-      - embedding.md
-      - migrating.md
+      - gateways.md
   - Reference:
+      - events.md
+      - calls.md
+      - guarantees.md
+      - providers.md
+      - dialects.md
+      - writing.md
+      - parser.md
+      - subscribe.md
       - api.md
       - benchmarks.md
       - architecture.md
