@@ -67,10 +67,13 @@ def recording(port: int, url: str) -> None:
             redis.flushall()
             redis.config_resetstat()
             requests.post(f"http://127.0.0.1:{port}/record?count={count}{query}").raise_for_status()
-            scripts = redis.info("commandstats")["cmdstat_eval"]["calls"]
-            rows.append([title, count, scripts, (costs(port)[0] - before) * 1e6 / count])
+            scripts = redis.info("commandstats")["cmdstat_eval"]
+            worker = (costs(port)[0] - before) * 1e6 / count
+            rows.append([title, count, scripts["calls"], worker, scripts["usec"] / count])
     print_table(
-        "Recording to Redis", ["Messages", "Count", "Round trips", "Worker's µs each"], rows
+        "Recording to Redis",
+        ["Messages", "Count", "Round trips", "Worker's µs each", "Redis's µs each"],
+        rows,
     )
 
 
@@ -84,7 +87,7 @@ def run(rounds: int) -> None:
         rows = []
         for title, load in LOADS.items():
             runners = {name: partial(per_message, *way, *load) for name, way in ways.items()}
-            *ours, theirs = usual(runners, min(rounds, 5)).values()
+            *ours, theirs = usual(runners, rounds).values()
             rows.append([title, *ours, theirs, *(times(theirs / cost) for cost in ours)])
         print_table(
             "The hub, in µs per message and reader", ["Load", *ways, "Lead", "On Redis"], rows

@@ -107,7 +107,7 @@ def run(rounds: int) -> None:
     with server() as port:
         for title, load in LOADS.items():
             runners = {name: partial(per_message, port, way, *load) for name, way in WAYS.items()}
-            figures[f"{title}, µs"] = usual(runners, min(rounds, 5))
+            figures[f"{title}, µs"] = usual(runners, min(rounds, 9))
     idle = {name: idle_kibibytes(way) for name, way in WAYS.items()}
     figures[f"Each of {IDLE:,} idle connections, KiB"] = idle
     rows = ([t, *f.values(), times(f["sse-starlette"] / f[OURS])] for t, f in figures.items())

@@ -310,3 +310,24 @@ async def test_mistakes_are_named_and_a_closed_hub_breaks_off_its_followers(stag
         await hub.publish("k", "a")
     with pytest.raises(ValueError, match="max_messages"):
         await stage.new_hub(max_messages=0)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_openai_sdk_reads_a_replay_with_its_keep_alives():
+    sdks = pytest.importorskip("sdks", exc_type=ModuleNotFoundError)
+
+    async def main():
+        async with staged(None) as stage:
+            hub = await stage.hub()
+            await hub.record(
+                "k", producer := Producer(ContentDelta("a")), LlmEncoder("openai-chat")
+            )
+            reader = await stage.read(hub.replay("k"), keep_alive=0.01)
+            await reader.until(lambda: reader.messages and reader.body.endswith(b"keep-alive\n"))
+            producer.go.set()
+            await reader.outcome()
+            return reader.body
+
+    chunks = sdks.openai_client([anyio.run(main)]).chat.completions
+    with pytest.raises(sdks.openai.APIError, match="incomplete"):
+        list(chunks.create(model="m", messages=[], stream=True))

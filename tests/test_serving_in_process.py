@@ -151,3 +151,32 @@ def test_a_response_and_an_encoder_serve_once():
         anyio.run(call, app)
     with pytest.raises(ValueError, match="a new one"):
         sse_response(Source([]), encoder)
+
+
+@pytest.mark.parametrize("count", [100, 127, 128])
+def test_ready_items_share_a_write_and_none_waits_for_the_next(count):
+    bodies = []
+
+    async def main():
+        has_all = anyio.Event()
+
+        async def source():
+            for burst in (0, 1):
+                for number in range(count * 5):
+                    yield str(number)
+                await has_all.wait() if not burst else None
+            raise KeyError
+
+        async def send(message):
+            bodies.append(message.get("body", b""))
+            if bodies[-1].endswith(b"data: %d\n\n" % (count * 5 - 1)):
+                has_all.set()
+
+        with pytest.raises(KeyError):
+            await sse_response(source(), keep_alive=None)(
+                {"type": "http"}, anyio.sleep_forever, send
+            )
+
+    anyio.run(main)
+    assert b"".join(bodies) == b"".join(b"data: %d\n\n" % n for n in range(count * 5)) * 2
+    assert len(bodies) < count * 5

@@ -272,6 +272,7 @@ def test_in_each_format_it_is_an_ordinary_call_in_the_turn_and_through_an_encode
     items = items_of(Script(["Hm"], list(random_pieces(text + HERMES, 2, 9)), []))
     reply = Reply.from_events(items)
     assert (reply.text, calls_of(reply), reply.finish_reason) == (text, [TIDE], "tool_calls")
+    assert dialect != "anthropic" or all(p.text for p in reply.parts if p.kind == "text")
     turn, id = json.dumps(reply.to_messages()), reply.tool_calls[0].id
     assert id in turn and "07" in turn and text in turn and "<" not in turn
     native = Script(["Hm"], [text] if text else [], [(id, "tide", [JSON])])

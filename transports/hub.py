@@ -170,7 +170,7 @@ class Hub:
                     return
                 raise HttpStatusError(410, {}, b"the rest of this stream is not kept")
             window, id = found
-            yield Head.of(200, json.loads(window.headers or b"{}"))
+            yield _head_of(log, window.headers)
             if log.kind == "feed":
                 yield b"id: %b\n\n" % id.encode()
             while True:
@@ -183,6 +183,14 @@ class Hub:
                     return
                 else:
                     raise BrokenOff("the stream was broken off before its end")
+
+
+def _head_of(log: Log, headers: bytes) -> Head:
+    head = Head.of(200, json.loads(headers or b"{}"))
+    if log.kind == "recording":
+        # Once it has seen an id, the openai SDK takes a blank line after a comment for a payload.
+        head.keep_alive = head.keep_alive.removesuffix(b"\n")
+    return head
 
 
 def _checked(key: str) -> str:

@@ -96,7 +96,8 @@ class Mirror:
                 if self._window and self._window.state == "open":
                     await self._read(self._window.entries[-1].id)
             except TransportError as failure:
-                log.warning("the readers of a stream are broken off: %s", failure)
+                if not self._is_closed:
+                    log.warning("the readers of a stream are broken off: %s", failure)
 
     def close(self) -> None:
         self._is_closed = True

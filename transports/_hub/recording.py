@@ -51,7 +51,7 @@ class Recording:
     def stop(self) -> None:
         self._end_with(self._output.stop)
 
-    async def _take(self, item: object) -> None:
+    async def _take(self, item: object, more_is_ready: bool) -> None:
         self._add(self._output.take(item))
         if self._output.ended:
             self._settle("finished")

@@ -25,8 +25,8 @@ class Task(Protocol):
     def apart(self, step: Awaitable[None]) -> Awaitable[None]:
         """From within: keep a step from the cancel scopes of a generator that is suspended."""
 
-    async def share_loop(self) -> None:
-        """From within: let others run, if they may not have since the last call."""
+    async def share_loop(self) -> bool:
+        """From within: let others run. True if it is known that none has since the last call."""
 
 
 class Tasks(Protocol):
@@ -86,11 +86,12 @@ class _AsyncioTask:
         """That would take another task. But here a step seldom waits, and only then is it hit."""
         return step
 
-    async def share_loop(self) -> None:
-        if not self._loop_has_turned:
+    async def share_loop(self) -> bool:
+        if has_kept_it := not self._loop_has_turned:
             await asyncio.sleep(0)
         self._loop_has_turned = False
         self._loop.call_soon(self._note_turn)
+        return has_kept_it
 
     def _note_turn(self) -> None:
         self._loop_has_turned = True

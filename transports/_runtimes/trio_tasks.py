@@ -32,8 +32,9 @@ class _Task:
         with self._step:
             await step
 
-    async def share_loop(self) -> None:
+    async def share_loop(self) -> bool:
         await trio.lowlevel.cancel_shielded_checkpoint()
+        return False
 
     def shield(self) -> None:
         self._guard.shield = True

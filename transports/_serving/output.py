@@ -54,6 +54,7 @@ class Head(bytes):
 
     status: int
     headers: Mapping[str, str]
+    keep_alive = encode_comment("keep-alive")
 
     @classmethod
     def of(cls, status: int, headers: Mapping[str, str] | None = None) -> "Head":
@@ -113,7 +114,7 @@ class Output:
         """Also lets the head go, which some middleware holds until there is a body."""
         if self.head is None:
             self.head = Head.of(200)
-        return encode_comment("keep-alive") if self._is_between_messages else b""
+        return self.head.keep_alive if self._is_between_messages else b""
 
     def stop(self) -> bytes:
         """The last bytes of a source that was cut short on purpose."""

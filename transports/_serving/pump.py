@@ -11,16 +11,18 @@ from .._runtimes.tasks import Tasks
 from .output import BrokenOff, Output, log
 
 # A source that never waits, and a server that never blocks, would keep the event loop for good.
-_ITEMS_PER_TURN = 16
+_ITEMS_PER_TURN = 32
 
 
 class Pump:
+    """`take` gets each item, and whether the next one is likely to be ready at once."""
+
     def __init__(
         self,
         tasks: Tasks,
         source: AsyncIterable[Any],
         output: Output,
-        take: Callable[[Any], Awaitable[None]],
+        take: Callable[[Any, bool], Awaitable[None]],
         on_close: Callable[[], None],
     ) -> None:
         self._tasks, self._source, self._output = tasks, source, output
@@ -83,14 +85,16 @@ class Pump:
                 self._on_close()
 
     async def _pull(self) -> None:
-        output, task, take, count = self._output, self._task, self._take, 0
+        output, task, take = self._output, self._task, self._take
+        count, never_waits = 0, False
         iterator = self._iterator = aiter(output.items_of(self._source))
         async for item in iterator:
             if self._is_stopped:  # the source has swallowed its cancellation
                 return
-            await task.apart(take(item))
-            if (count := count + 1) % _ITEMS_PER_TURN == 0:
-                await task.share_loop()
+            count = (count + 1) % _ITEMS_PER_TURN
+            await task.apart(take(item, never_waits and count > 0))
+            if not count:
+                never_waits = await task.share_loop()
             if self._is_stopped or not output.wants_more:
                 return
 

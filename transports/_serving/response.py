@@ -3,6 +3,9 @@
 The pump's task sends each item itself, so an item costs no task, timer or wake-up, and a client
 that does not read holds up the source. The caller's task only attends: it sleeps until something
 is due, and then has a keep-alive or the end sent, or gives up. A third task watches the client.
+
+A write costs many times what an item does. So the items of a source that never waits are gathered
+into one write. If that source does wait after all, the attending task has them sent.
 """
 
 from collections.abc import AsyncIterable, Awaitable, Callable
@@ -20,6 +23,8 @@ Outcome = Literal["finished", "left", "stalled", "shut down", "failed"]
 _NO_BODY = {"content-type": "text/plain"}
 # For a response that ends before its head. A framework may complain if it gets none at all.
 _STATUSES = {"left": 499, "shut down": 503}
+_MOST_GATHERED = 2**15  # bytes
+_READY_SECONDS = 0.001  # a source that takes longer is at work, though it does not wait
 
 
 class Connection(Protocol):
@@ -62,6 +67,7 @@ class _Response:
         self._failure: Exception | None = None
         self._has_head = self._is_sending = False
         self._since = tasks.now()  # when the last send began, or ended
+        self._gathered = bytearray()
         self._own_send: tuple[Task, Event] | None = None  # one that is not the pump's
         self._pump = Pump(tasks, source, output, self._take, self._bell.ring)
 
@@ -109,7 +115,9 @@ class _Response:
             if time_left <= 0:
                 self._settle("stalled")
             return time_left
-        if self._output.ended:
+        if self._gathered:
+            self._send_own(self._take_gathered, is_last=False)
+        elif self._output.ended:
             self._send_own(bytes, is_last=True)
         elif self._pump.closed:
             self._send_own(partial(self._output.end, self._pump.take_failure()), is_last=True)
@@ -137,11 +145,29 @@ class _Response:
         if data or is_last:  # in the middle of a message there is no keep-alive
             self._is_sending, self._own_send = True, (self._tasks.start(send), sent)
 
-    def _take(self, item: object) -> Awaitable[None]:
+    def _take(self, item: object, more_is_ready: bool) -> Awaitable[None]:
         """No coroutine of its own, since this runs for each item."""
         if self._own_send or self._outcome:
             return self._take_later(item)
-        return self._send(self._output.take(item))
+        data = self._output.take(item)
+        return (
+            self._gather(data, more_is_ready)
+            if more_is_ready or self._gathered
+            else self._send(data)
+        )
+
+    async def _gather(self, data: bytes, more_is_ready: bool) -> None:
+        self._gathered += data
+        is_recent = self._tasks.now() - self._since < _READY_SECONDS
+        has_room = len(self._gathered) < _MOST_GATHERED and not self._output.ended
+        if more_is_ready and is_recent and has_room:
+            self._bell.ring()
+        else:
+            await self._send(self._take_gathered())
+
+    def _take_gathered(self) -> bytes:
+        data, self._gathered = bytes(self._gathered), bytearray()
+        return data
 
     async def _take_later(self, item: object) -> None:
         while self._own_send and not self._outcome:

@@ -108,6 +108,7 @@ class TextTools(Generic[P]):
         # Kimi's template writes its own id back. Mistral's takes only nine letters or digits.
         id = found.id if found.id and found.id not in state.ids else _new_id()
         state.ids.add(id)
+        state.part.shown = True  # or a text that was all markup would come as an empty block
         state.calls[found] = self._out.open_call(state.part.choice)
         self._out.name(state.calls[found], id, found.name, now=True)
 
