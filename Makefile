@@ -23,13 +23,7 @@ $(VENV)/.docs: $(BUILD)
 	$(BIN)/python $(INSTALL) --editable '.[docs]'
 	touch $@
 
-$(VENV)/.# Needs Node.js 20 or later.
-npm: $(VENV)/.dev
-	mkdir -p build/npm && cp tests/npm/* build/npm
-	npm install --silent --ignore-scripts --prefix build/npm
-	$(BIN)/pytest -q tests/npm_clients.py
-
-bench: $(VENV)/.dev benchmarks/requirements.txt
+$(VENV)/.bench: $(VENV)/.dev benchmarks/requirements.txt
 	$(BIN)/python $(INSTALL) -r benchmarks/requirements.txt
 	touch $@
 
@@ -92,6 +86,12 @@ wasm: $(VENV)/.demo
 	$(BIN)/python $(INSTALL) --upgrade --target build/wasm/site --only-binary :all: \
 		--python-version 3.14 --platform pyemscripten_2026_0_wasm32 msgspec
 	node tests/wasm/run.mjs
+
+# Needs Node.js 20 or later.
+npm: $(VENV)/.dev
+	mkdir -p build/npm && cp tests/npm/* build/npm
+	npm install --silent --ignore-scripts --prefix build/npm
+	$(BIN)/pytest -q tests/npm_clients.py
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)
