@@ -14,6 +14,7 @@ from processes import listening
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.crc import key_slot
+from redis.exceptions import ConnectionError as RedisConnectionError
 from redis_server import RedisServer
 from server import PATIENCE
 from test_hub import GONE, Producer, staged
@@ -193,6 +194,7 @@ def test_a_recording_whose_last_write_is_lost_is_broken(redis):
 
 def test_a_write_whose_answer_is_lost_is_not_stored_twice(redis):
     answers = itertools.count()
+    retrying = {"retry": Retry(NoBackoff(), 3), "retry_on_error": [RedisConnectionError]}
 
     async def lose_some(from_server, to_client):
         while data := await from_server.read(2**16):
@@ -206,7 +208,7 @@ def test_a_write_whose_answer_is_lost_is_not_stored_twice(redis):
     async def main():
         async with proxy(lambda: redis.port, lose_some) as port, staged(redis) as stage:
             reader = await stage.follow(steady := await stage.hub())
-            redis.url, stage.options = f"redis://127.0.0.1:{port}", {"retry": Retry(NoBackoff(), 3)}
+            redis.url, stage.options = f"redis://127.0.0.1:{port}", retrying
             hub = await stage.hub()
             for text in "abc":
                 await hub.publish("k", text)

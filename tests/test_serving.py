@@ -56,7 +56,8 @@ class Site:
 
 @contextmanager
 def visiting(process, stack, h2=False):
-    with httpx.Client(http1=not h2, http2=bool(h2), timeout=PATIENCE) as client:
+    once = httpx.Limits(max_keepalive_connections=0)  # a server may close one after an exception
+    with httpx.Client(http1=not h2, http2=bool(h2), timeout=PATIENCE, limits=once) as client:
         yield Site(process, stack, client)
 
 
