@@ -112,6 +112,21 @@ def test_a_relay_is_one_line(backend):
     assert b"SIG" in body and body.endswith(DONE) and upstream.closed
 
 
+def test_a_response_ends_although_its_receive_swallows_a_cancellation():
+    swallowed = []
+
+    async def receive():
+        try:
+            await anyio.sleep_forever()
+        except anyio.get_cancelled_exc_class() as cancellation:
+            if swallowed:
+                raise
+            swallowed.append(cancellation)
+        return {"type": "http.request"}
+
+    assert anyio.run(call, sse_response(giving("a")), receive) and swallowed
+
+
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [

@@ -19,6 +19,9 @@ class Event(Protocol):
 class Task(Protocol):
     def cancel(self) -> object: ...
 
+    def kill(self) -> None:
+        """Cancel it until it ends, since anyio can take one cancellation for its own."""
+
     def shield(self) -> None:
         """From within: it is cleaning up, so a cancellation must not come again."""
 
@@ -78,6 +81,10 @@ class _AsyncioTask:
         self.cancel = task.cancel
         self._loop = task.get_loop()
         self._loop_has_turned = True
+
+    def kill(self) -> None:
+        if self.cancel():
+            self._loop.call_later(0.02, self.kill)
 
     def shield(self) -> None:
         """asyncio cancels only once."""

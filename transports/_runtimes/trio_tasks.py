@@ -27,6 +27,8 @@ class _Task:
         self._scope.cancel()
         self._step.cancel()
 
+    kill = cancel
+
     async def apart(self, step: Awaitable[None]) -> None:
         self._step = trio.CancelScope(shield=not self._scope.cancel_called)
         with self._step:

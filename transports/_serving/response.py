@@ -79,10 +79,10 @@ class _Response:
                 while not self._outcome:
                     await self._bell.wait(self._timing.next_look(self._do_what_is_due()))
         finally:
-            watcher.cancel()
+            watcher.kill()
             if self._own_send:
                 task, sent = self._own_send
-                task.cancel()
+                task.kill()
                 sent.set()
             # An SDK hangs up at the terminal event, while the source may still be saving its usage.
             if self._output.seems_ended and self._outcome != "stalled":

@@ -2,6 +2,7 @@
 
 import re
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -103,19 +104,22 @@ class Reading:
             has_closed = False
         elif (yield from cursor.peek(_PROSE)):  # "a call begins with <tool_call><function=f> and"
             call.was_prose = True
-            self.steps.append((call, ""))
+            self._add(call, "")
             self._prose(written)
             return None
         elif isinstance(body, Json):
-            has_closed = bool((yield from self._read_json(call, body)))
+            has_closed = bool((yield from self._read_json(call, body, partial(self._add, call))))
         else:
             has_closed = yield from self._read_keyed(call, body)
         if not has_closed:
             yield from self._read_the_rest(call, body.last_words)
         return (yield from self._head_after_markup())
 
+    def _add(self, call: Found, text: str) -> None:
+        self.steps.append((call, text))
+
     def _start(self, call: Found) -> None:
-        self.steps.append((call, ""))
+        self._add(call, "")
         self.last_calls.append(call)
 
     def _head_after_markup(self) -> Waiting[re.Match[str] | None]:
@@ -127,21 +131,19 @@ class Reading:
         return None
 
     def _read_the_rest(self, call: Found, last_words: Pattern) -> Waiting[None]:
-        def give(text: str) -> None:
-            self.steps.append((call, text))
-
         self._is_derailed = True
-        give(call.closing)
+        self._add(call, call.closing)
         call.closing = ""
-        while found := (yield from self._cursor.seek(last_words, give)):
+        while found := (yield from self._cursor.seek(last_words, partial(self._add, call))):
             self._cursor.pass_over(found)
             if not (name := found.groupdict().get("NAME")):
                 return
             self._start(call := Found(name))
 
     def _read_json(
-        self, call: Found, body: Json, kept: list[str] | None = None
+        self, call: Found, body: Json, give: Callable[[str], None]
     ) -> Waiting[re.Match[str] | None]:
+        """Return what closed it."""
         cursor, nesting = self._cursor, Nesting()
         if not (before := (yield from cursor.peek(body.before))):
             return None
@@ -157,7 +159,7 @@ class Reading:
             else:
                 text = data[: end - 1].decode("utf-8", "surrogatepass")
                 call.closing = cursor.take(len(text) + 1)[-1]
-            self.steps.append((call, text)) if kept is None else self._hold(kept, text)
+            give(text)
         if call.closing and (after := (yield from cursor.peek(body.after))):
             cursor.pass_over(after)
             call.is_sound = not self._is_derailed
@@ -167,7 +169,7 @@ class Reading:
     def _read_unnamed(self, call: Found, body: Json, head: str) -> Waiting[re.Match[str] | None]:
         """With no name it cannot be listed, and so stays text."""
         pieces: list[str] = []
-        after = yield from self._read_json(call, body, pieces)
+        after = yield from self._read_json(call, body, partial(self._hold, pieces))
         self.held = 0
         if not after:
             self._is_derailed = True
@@ -175,7 +177,7 @@ class Reading:
             return None
         call.name = after["NAME"]
         self._start(call)
-        self.steps.append((call, "".join(pieces)))
+        self._add(call, "".join(pieces))
         return (yield from self._head_after_markup())
 
     def _read_keyed(self, call: Found, body: Keyed) -> Waiting[bool]:
@@ -188,12 +190,12 @@ class Reading:
             text, self.held = _unframed("".join(pieces), body), 0
             value = as_json(text, key, flag, schema) if found else None
             is_decided &= bool(value) and key not in keys and not _hides_a_key(text, body, schema)
-            self.steps.append((call, f"{',' if keys else '{'}{dump(key)}:{value or dump(text)}"))
+            self._add(call, f"{',' if keys else '{'}{dump(key)}:{value or dump(text)}")
             keys.add(key)
         if found:
             cursor.pass_over(found)
             call.closing, call.is_sound = "}", is_decided and not self._is_derailed
-            self.steps.append((call, "" if keys else "{"))
+            self._add(call, "" if keys else "{")
         return bool(found)
 
     def _hold(self, pieces: list[str], text: str) -> None:
