@@ -119,6 +119,7 @@ def test_the_whole_package_can_be_vendored_and_a_feed_needs_no_msgspec(tmp_path)
     assert lines == ["SseMessage(data='a', event='message', id='') False", "ours"]
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="has no Unpack at run time")
 def test_each_function_is_typed_with_the_options_that_it_takes():
     def options_of(function):
         return get_args(get_type_hints(function)["options"])[0].__annotations__.keys()

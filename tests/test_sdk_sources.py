@@ -216,6 +216,8 @@ def test_chained_replies_are_refused_also_inside_a_generator_of_the_users(url, s
 @pytest.mark.parametrize("is_async", [False, True])
 @pytest.mark.parametrize("is_cut", [False, True])
 def test_an_interaction_that_the_sdk_continues_is_one_reply(url, server, is_async, is_cut):
+    if genai.__version__.startswith("2."):  # the last for Python 3.10
+        pytest.skip("this google-genai does not continue an interaction")
     first, second = (payloads_for("gemini-interactions", Script([], [text], [])) for text in "ab")
     first[-1]["interaction"] |= {"status": "requires_continuation", "continuation_token": "dG9r"}
     second[0]["interaction"]["id"] = "c2"
