@@ -1,5 +1,6 @@
 """What a server would hide: a response's own tasks, and the caller's mistakes."""
 
+import gc
 import itertools
 import signal
 
@@ -78,6 +79,7 @@ def test_an_end_at_any_await_closes_the_source_and_leaves_no_task(backend, how, 
                 assert turns > 6
                 return
 
+    gc.collect()  # or another test's generators could be finalised here, each in a task
     anyio.run(main, backend=backend)
 
 

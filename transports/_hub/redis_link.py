@@ -7,7 +7,6 @@ from typing import Any
 
 from redis.asyncio import Redis
 from redis.asyncio.client import PubSub
-from redis.exceptions import RedisError
 
 from ... import TransportError
 from ..._text import client_text
@@ -15,7 +14,6 @@ from .._runtimes.asyncio import AsyncioRuntime
 from .._runtimes.tasks import Bell, Tasks
 from .store import Watchers
 
-_FAULTS = (RedisError, OSError, asyncio.TimeoutError)
 _MOST_AT_ONCE = 1000  # scripts in one round trip, which must be back in time
 
 
@@ -110,7 +108,7 @@ class News:
             if not self._changed:
                 await self._bell.wait()
                 continue
-            with suppress(*_FAULTS):
+            with suppress(Exception):  # whatever it was, the next connection starts clean
                 async with self._redis.pubsub() as connection:
                     await self._attend(connection)
             for channel in self._watchers:  # each looks for itself, and so finds Redis down
@@ -119,16 +117,18 @@ class News:
                 await self._tasks.wait(self._tasks.event(), min(self._tick, 0.25))
 
     async def _attend(self, connection: PubSub) -> None:
-        await self._subscribe(connection)
-        listener = asyncio.ensure_future(self._listen(connection))
-        listener.add_done_callback(lambda _: self._bell.ring())
-        try:
-            while not (self._is_closed or listener.done()):
-                await self._subscribe(connection)
-                await self._bell.wait()
-        finally:
-            while listener.cancel():  # again if need be, since a timeout can swallow it
-                await asyncio.wait([listener], timeout=0.1)
+        """Subscribing and listening take turns, since after a fault both would reconnect."""
+        while not self._is_closed:
+            await self._subscribe(connection)
+            listener = asyncio.ensure_future(self._listen(connection))
+            try:
+                while not (self._is_closed or self._changed or listener.done()):
+                    await self._bell.wait()
+                if listener.done():
+                    return
+            finally:
+                while listener.cancel():  # again if need be, since a timeout can swallow it
+                    await asyncio.wait([listener], timeout=0.1)
 
     async def _subscribe(self, connection: PubSub) -> None:
         changed, self._changed = self._changed, set()
@@ -139,9 +139,10 @@ class News:
 
     async def _listen(self, connection: PubSub) -> None:
         as_bytes = self._redis.get_encoder().encode  # type: ignore[no-untyped-call]
-        with suppress(*_FAULTS):
+        with suppress(Exception):
             while True:
                 # With a timeout of its own, silence does not run into the client's socket_timeout.
                 message = await connection.get_message(timeout=self._tick)
                 if message and message["channel"]:
                     self._watchers.ring(as_bytes(message["channel"]))
+        self._bell.ring()
