@@ -18,8 +18,6 @@ from ._serving.timing import seconds
 
 __all__ = ["Hub", "RecordingExistsError"]
 
-_NO_STREAM = {"content-type": "text/plain"}
-
 
 class _Running(NamedTuple):
     store: Store
@@ -161,11 +159,11 @@ class Hub:
             try:
                 found = await mirror.find(position) if is_id(position) or not last_id else None
             except TransportError:
-                yield Head.of(503, _NO_STREAM)
+                yield Head.without_stream(503)
                 raise
             if not found or (found[0].state != "open" and found[1] == found[0].entries[-1].id):
                 is_over = found[0].state == "finished" if found else not last_id
-                yield Head.of(204 if is_over else 410, _NO_STREAM)
+                yield Head.without_stream(204 if is_over else 410)
                 if is_over:
                     return
                 raise HttpStatusError(410, {}, b"the rest of this stream is not kept")

@@ -62,6 +62,10 @@ class Head(bytes):
         head.status, head.headers = status, headers or {}
         return head
 
+    @classmethod
+    def without_stream(cls, status: int) -> "Head":
+        return cls.of(status, {"content-type": "text/plain"})
+
     def over(self, headers: Headers) -> Headers:
         kept = [(name, value) for name, value in headers if name not in self.headers]
         return [*kept, *self.headers.items()]

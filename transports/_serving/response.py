@@ -20,7 +20,6 @@ from .shutdown import listening
 from .timing import Timing
 
 Outcome = Literal["finished", "left", "stalled", "shut down", "failed"]
-_NO_BODY = {"content-type": "text/plain"}
 # For a response that ends before its head. A framework may complain if it gets none at all.
 _STATUSES = {"left": 499, "shut down": 503}
 _MOST_GATHERED = 2**15  # bytes
@@ -94,7 +93,7 @@ class _Response:
         self._pump.log_failure()
         outcome, failure = self._outcome or "left", self._failure
         if not self._has_head and outcome in _STATUSES:
-            self._output.head = Head.of(_STATUSES[outcome], _NO_BODY)
+            self._output.head = Head.without_stream(_STATUSES[outcome])
             await self._send(b"", is_last=True)
         elif self._has_head and outcome not in ("finished", "left"):
             failure = None if isinstance(failure, BrokenOff) else failure

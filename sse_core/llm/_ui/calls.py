@@ -55,7 +55,7 @@ class Calls:
         for index, shown in self._open.items():
             shown.call = next(iter(self._judges[index].tool_calls), shown.call)
         shown = self._find(result.call)
-        if not any(shown is other for other in self._open.values()):
+        if shown not in self._open.values():
             return self._write(shown, result)
         self._early_results.append((shown, result))
         return b""
@@ -77,23 +77,19 @@ class Calls:
         judge.add(ending)
         if not (parts := judge.parts) or not parts[0].call:
             return self._protocol.refuse(shown, "The model withdrew the call.")
-        shown.call, shown.part = (
-            parts[0].call,
-            OutgoingPart("call", parts[0].origin, parts[0].native),
-        )
-        shown.part = seals.get(shown.call.id or "", shown.part)
+        shown.call, own = parts[0].call, OutgoingPart("call", parts[0].origin, parts[0].native)
+        shown.part = seals.get(shown.call.id or "", own)
         shown.input = _input_of(shown.call) if isinstance(ending, Done) else None
-        shown.is_offered = shown.input is not None
         if shown.is_offered:
             return self._protocol.offer(shown)
         return self._protocol.refuse(shown, _NOT_COMPLETE)
 
     def _find(self, call: ToolCall) -> ShownCall:
         """Servers leave ids out and repeat them, so the best match is the one that still waits."""
-        waiting = [id(shown) for shown, _ in self._early_results]
+        waiting = [shown for shown, _ in self._early_results]
         matches = [
             (
-                shown.has_result or id(shown) in waiting,
+                shown.has_result or shown in waiting,
                 shown.call.arguments != call.arguments,
                 shown,
             )

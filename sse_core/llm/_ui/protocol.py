@@ -29,14 +29,17 @@ class Block:
     part: OutgoingPart
 
 
-@dataclass
+@dataclass(eq=False)  # two calls may look alike
 class ShownCall:
     id: str  # unique in the run
     call: ToolCall  # as far as it is settled
     part: OutgoingPart
     input: object = None  # its arguments, once it is offered
-    is_offered: bool = False
     has_result: bool = False
+
+    @property
+    def is_offered(self) -> bool:
+        return self.input is not None
 
 
 class UiProtocol(Protocol):
