@@ -215,5 +215,5 @@ def test_a_mistake_is_named(items, error, words):
 
 
 def test_it_is_imported_only_when_used():
-    code = "import sys, sse_core.llm; assert 'sse_core.llm._ui' not in sys.modules"
+    code = "import sys, sse_core.llm; assert 'sse_core.llm._ui_encoder' not in sys.modules"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -81,7 +81,7 @@ def _arguments() -> argparse.Namespace:
 
 
 def _tools_in(path: str) -> Any:
-    from ..llm._filters.text_tools.schemas import schemas_of
+    from ..llm._read.filters.text_tools.schemas import schemas_of
 
     try:
         found = json.loads(Path(path).read_bytes())

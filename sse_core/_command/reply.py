@@ -16,7 +16,7 @@ from ..llm import (
     StreamStart,
     event_to_json,
 )
-from ..llm._events import describe
+from ..llm._model.items import describe
 from .capture import Capture
 from .display import Display
 from .terminal import warn, write

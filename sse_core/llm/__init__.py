@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from ._chat_chunk import parse_chat_chunk
 from ._decoder import DecoderOptions, LlmDecoder, sse_event_stream_from_buffer
 from ._dialects import DialectFunction
+from ._dialects.openai_chat.chunk import parse_chat_chunk
 from ._encoder import LlmEncoder
-from ._events import (
+from ._model.items import (
     ContentDelta,
     Done,
     Error,
@@ -25,21 +25,21 @@ from ._events import (
     event_from_json,
     event_to_json,
 )
-from ._partial_json import PartialJson
-from ._reply import Part, Reply
-from ._tool_call import ToolCall
+from ._model.partial_json import PartialJson
+from ._model.reply import Part, Reply
+from ._model.tool_call import ToolCall
 
 if TYPE_CHECKING:
-    from ._ui.protocol import ToolResult
-    from ._ui.run import UiEncoder
+    from ._ui_encoder import UiEncoder
+    from ._write.page.protocol import ToolResult
 else:
 
     def __getattr__(name: str) -> type:
         if name not in ("ToolResult", "UiEncoder"):
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from ._ui import run
+        from . import _ui_encoder
 
-        return getattr(run, name)
+        return getattr(_ui_encoder, name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

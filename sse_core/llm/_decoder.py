@@ -7,9 +7,9 @@ from typing import Any, TypedDict
 from .._chunks import MAX_MESSAGE_SIZE, is_payload
 from .._typing import Unpack
 from ._dialects import DialectFunction, DialectName
-from ._events import ONLY_ITEMS, StreamEvent, StreamItem, Usage
-from ._filters import ThinkTags
+from ._model.items import ONLY_ITEMS, StreamEvent, StreamItem, Usage
 from ._pipeline import Pipeline
+from ._read.filters import ThinkTags
 
 
 class DecoderOptions(TypedDict, total=False):

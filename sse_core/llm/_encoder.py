@@ -3,9 +3,9 @@
 from typing import Literal, Protocol, get_args
 
 from .._encode import encode_comment
-from ._events import ContentDelta, Done, Error, StreamItem
-from ._writing.endings import CUT
-from ._writing.halves import Halves
+from ._model.items import ContentDelta, Done, Error, StreamItem
+from ._write.endings import CUT
+from ._write.halves import Halves
 
 WrittenDialect = Literal["openai-chat", "anthropic", "openai-responses", "gemini", "events"]
 
@@ -76,7 +76,7 @@ class LlmEncoder:
 
 def _output_for(dialect: str, model: str | None, include_usage: bool) -> _Output:
     """Imports a format only when it is used, as reading does."""
-    from ._writing.composer import Composer
+    from ._write.composer import Composer
 
     match dialect:
         case "openai-chat":
@@ -96,7 +96,7 @@ def _output_for(dialect: str, model: str | None, include_usage: bool) -> _Output
 
             return Composer(GeminiWriter(), model)
         case "events":
-            from ._dialects.events import EventsWriter
+            from ._dialects.events.write import EventsWriter
 
             return EventsWriter(model)
     raise ValueError(f"dialect must be one of {list(get_args(WrittenDialect))}, not {dialect!r}")

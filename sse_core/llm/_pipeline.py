@@ -6,13 +6,13 @@ from collections.abc import Callable
 from .._chunks import MAX_MESSAGE_SIZE, as_bytes, checked_limit
 from .._errors import MessageTooLargeError
 from ._dialects import DialectFunction
-from ._events import StreamItem
-from ._filters import ThinkTags
-from ._framing.detect import AnyFraming
-from ._framing.objects import read_object
-from ._parts.output import OVER
-from ._parts.parts import Parts
-from ._payloads.reader import PayloadReader
+from ._model.items import StreamItem
+from ._read.filters import ThinkTags
+from ._read.framing.detect import AnyFraming
+from ._read.framing.objects import read_object
+from ._read.parts.output import OVER
+from ._read.parts.parts import Parts
+from ._read.payloads.reader import PayloadReader
 
 
 class Pipeline:

@@ -6,7 +6,7 @@ from typing import Generic
 
 from ..._typing import Self, Unpack
 from ...llm import Reply, StreamEvent, StreamItem
-from ...llm._events import ONLY_ITEMS
+from ...llm._model.items import ONLY_ITEMS
 from .._rules.events import EventReader, answer_text
 from .._rules.options import EventOptions
 from .._rules.reader import T

@@ -9,10 +9,10 @@ This file tells the formats apart, so that a dialect need be imported only when 
 from collections.abc import Callable, Iterable
 from typing import Literal, Protocol
 
-from .._events import EVENT_TAGS, PartEnd, PartStart, StreamEvent
-from .._json import JsonObject, as_object, as_text
-from .._parts.usage import count
-from .base import Dialect
+from .._model.items import EVENT_TAGS, PartEnd, PartStart, StreamEvent
+from .._model.json import JsonObject, as_object, as_text
+from .._read.dialect import Dialect
+from .._read.parts.usage import count
 
 DialectName = Literal[
     "auto",
@@ -143,7 +143,7 @@ def load_dialect(name: str) -> type[Dialect]:
 
             return GeminiInteractions
         case "events":
-            from .events import Events
+            from .events.read import Events
 
             return Events
     raise KeyError(name)

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from .._events import ContentDelta, Usage
-from .._json import (
+from .._model.items import ContentDelta, Usage
+from .._model.json import (
     REFUSED,
     JsonObject,
     as_arguments,
@@ -16,11 +16,11 @@ from .._json import (
     extend_text,
     sent,
 )
-from .._parts.blocks import Blocks
-from .._parts.draft import Call, Draft
-from .._parts.parts import Parts
-from .._parts.usage import count, total
-from .base import Dialect, Outcome, Payload
+from .._read.dialect import Dialect, Outcome, Payload
+from .._read.parts.blocks import Blocks
+from .._read.parts.draft import Call, Draft
+from .._read.parts.parts import Parts
+from .._read.parts.usage import count, total
 
 _EVENTS = (
     "contentBlockDelta",

@@ -4,15 +4,23 @@ from typing import Any
 
 import msgspec
 
-from .._events import Error, Usage
-from .._json import JsonObject, as_arguments, as_object, as_objects, as_text, has_content, sent
-from .._parts.blocks import Blocks
-from .._parts.draft import Call, Draft
-from .._parts.parts import Parts
-from .._parts.usage import count
-from .._provider_errors import provider_error
+from .._model.items import Error, Usage
+from .._model.json import (
+    JsonObject,
+    as_arguments,
+    as_object,
+    as_objects,
+    as_text,
+    has_content,
+    sent,
+)
+from .._read.dialect import Dialect, Outcome, Payload
+from .._read.parts.blocks import Blocks
+from .._read.parts.draft import Call, Draft
+from .._read.parts.parts import Parts
+from .._read.parts.usage import count
+from .._read.provider_errors import provider_error
 from .anthropic.turn import TEXT_FIELDS
-from .base import Dialect, Outcome, Payload
 from .openai_chat.turn import wire_call
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from .._events import (
+from .._model.finish import neutral_reason
+from .._model.items import (
     KINDS,
     ContentDelta,
     Done,
@@ -18,14 +19,13 @@ from .._events import (
     ToolCallDelta,
     ToolCallStart,
 )
-from .._finish import neutral_reason
-from .._json import JsonObject
-from .._judge import CORRECTION, correction_in, late_id_in
-from .._parts.draft import Call, Draft, Ending
-from .._parts.parts import Parts
-from .._provider_errors import ERROR_EVENT, find_error
+from .._model.json import JsonObject
+from .._model.judge import CORRECTION, correction_in, late_id_in
+from .._read.dialect import Dialect, Outcome
+from .._read.parts.draft import Call, Draft, Ending
+from .._read.parts.parts import Parts
+from .._read.provider_errors import ERROR_EVENT, find_error
 from . import DialectFunction
-from .base import Dialect, Outcome
 
 
 class EventDialect(Dialect):

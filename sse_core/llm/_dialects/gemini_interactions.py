@@ -4,15 +4,23 @@ from typing import Any
 
 import msgspec
 
-from .._events import Error, PartKind, Usage
-from .._finish import is_failure
-from .._json import JsonObject, as_arguments, as_object, as_objects, as_text, has_content, sent
-from .._parts.blocks import Blocks
-from .._parts.draft import Call, Draft
-from .._parts.parts import Parts
-from .._parts.usage import count, total
-from .._provider_errors import provider_error
-from .base import Dialect, Outcome, Payload
+from .._model.finish import is_failure
+from .._model.items import Error, PartKind, Usage
+from .._model.json import (
+    JsonObject,
+    as_arguments,
+    as_object,
+    as_objects,
+    as_text,
+    has_content,
+    sent,
+)
+from .._read.dialect import Dialect, Outcome, Payload
+from .._read.parts.blocks import Blocks
+from .._read.parts.draft import Call, Draft
+from .._read.parts.parts import Parts
+from .._read.parts.usage import count, total
+from .._read.provider_errors import provider_error
 
 _MEDIA = ("image", "audio", "video", "document")
 _UNFINISHED = ("in_progress", "queued")

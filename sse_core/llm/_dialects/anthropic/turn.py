@@ -1,7 +1,7 @@
 """Rebuilding the assistant message from its parts."""
 
-from ..._json import JsonObject, as_text
-from ..._parts.draft import Call, Draft
+from ..._model.json import JsonObject, as_text
+from ..._read.parts.draft import Call, Draft
 
 TEXT_FIELDS = {"text": "text", "reasoning": "thinking"}  # also the types of their blocks
 

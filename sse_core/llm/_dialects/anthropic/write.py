@@ -1,8 +1,8 @@
 """Writing Messages events: one block at a time."""
 
-from ..._events import Error, Extra, ReasoningDelta, TextDelta, Usage
-from ..._json import JsonObject, as_objects, as_text, dump, sent, without
-from ..._writing.base import (
+from ..._model.items import Error, Extra, ReasoningDelta, TextDelta, Usage
+from ..._model.json import JsonObject, as_objects, as_text, dump, sent, without
+from ..._write.base import (
     Closing,
     Reason,
     Writer,
@@ -13,8 +13,8 @@ from ..._writing.base import (
     typed_frame,
     word_among,
 )
-from ..._writing.call import OutgoingCall
-from ..._writing.part import ANTHROPIC, OutgoingPart, Seal
+from ..._write.call import OutgoingCall
+from ..._write.part import ANTHROPIC, OutgoingPart, Seal
 
 _WORDS = {
     "stop": ("end_turn", "stop_sequence", "pause_turn", "compaction"),

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from ..._json import (
+from ..._model.json import (
     MAX_DEPTH,
     JsonObject,
     as_arguments,

@@ -1,8 +1,8 @@
 """Writing Gemini's chunks, in which a call comes whole."""
 
-from ..._events import KINDS, Error, Extra, ReasoningDelta, TextDelta, Usage
-from ..._json import JsonObject, load_object, may_be_deep, sent
-from ..._writing.base import (
+from ..._model.items import KINDS, Error, Extra, ReasoningDelta, TextDelta, Usage
+from ..._model.json import JsonObject, load_object, may_be_deep, sent
+from ..._write.base import (
     Closing,
     Reason,
     Writer,
@@ -13,8 +13,8 @@ from ..._writing.base import (
     status_among,
     word_among,
 )
-from ..._writing.call import OutgoingCall
-from ..._writing.part import GOOGLE, OutgoingPart, Thoughts
+from ..._write.call import OutgoingCall
+from ..._write.part import GOOGLE, OutgoingPart, Thoughts
 
 _WORDS = {
     "stop": ("STOP", "OTHER"),

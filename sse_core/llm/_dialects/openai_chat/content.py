@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ..._events import (
+from ..._model.items import (
     ContentDelta,
     Error,
     Extra,
@@ -16,11 +16,11 @@ from ..._events import (
     TextDelta,
     Usage,
 )
-from ..._json import JsonObject, as_arguments, as_objects, as_text, conform, has_content
-from ..._parts.fragments import Fragment
-from ..._parts.usage import count, with_reasoning
-from ..._provider_errors import provider_error
-from ..base import Payload
+from ..._model.json import JsonObject, as_arguments, as_objects, as_text, conform, has_content
+from ..._read.dialect import Payload
+from ..._read.parts.fragments import Fragment
+from ..._read.parts.usage import count, with_reasoning
+from ..._read.provider_errors import provider_error
 
 # A server may mirror its reasoning in several of these (MoonshotAI/kimi-code#3928), so the first
 # one with text counts.

@@ -1,8 +1,8 @@
 """OpenAI's words for an error, which chat and Responses share."""
 
-from ..._categories import CATEGORIES
-from ..._events import Error
-from ..._json import JsonObject
+from ..._model.categories import CATEGORIES
+from ..._model.items import Error
+from ..._model.json import JsonObject
 
 _CODES = {
     "rate_limit": "rate_limit_exceeded",

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..._json import JsonObject, as_object, as_objects, has_content, settled
-from ..._parts.parts import Parts
+from ..._model.json import JsonObject, as_object, as_objects, has_content, settled
+from ..._read.parts.parts import Parts
 from .content import PART_TEXT, SIGNATURES, TEXT_PARTS, is_signed, text_in
 from .turn import continues, merge_part
 

@@ -4,13 +4,21 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from ..._events import KINDS, ContentDelta, Error, Extra, ReasoningDelta, RefusalDelta, StreamEvent
-from ..._json import REFUSED, JsonObject, as_objects
-from ..._parts.draft import Draft
-from ..._parts.fragments import Fragment
-from ..._parts.parts import Parts
-from ..._provider_errors import status_error
-from ..base import Dialect, Outcome
+from ..._model.items import (
+    KINDS,
+    ContentDelta,
+    Error,
+    Extra,
+    ReasoningDelta,
+    RefusalDelta,
+    StreamEvent,
+)
+from ..._model.json import REFUSED, JsonObject, as_objects
+from ..._read.dialect import Dialect, Outcome
+from ..._read.parts.draft import Draft
+from ..._read.parts.fragments import Fragment
+from ..._read.parts.parts import Parts
+from ..._read.provider_errors import status_error
 from .content import REASONING_LISTS, Choice, Chunk, Content, count_tokens, error_in, usages_in
 from .natives import add_thoughts, attach, attach_signature
 from .turn import Turn

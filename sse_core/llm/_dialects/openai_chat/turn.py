@@ -6,8 +6,8 @@ thought in several fields, and wants each of them back.
 
 from typing import Any
 
-from ..._json import JsonObject, as_objects, as_text, extend_text, has_content, sent
-from ..._parts.draft import Call, Draft
+from ..._model.json import JsonObject, as_objects, as_text, extend_text, has_content, sent
+from ..._read.parts.draft import Call, Draft
 from .content import PART_TEXT, REASONING, REASONING_LISTS, SIGNATURES, text_in
 
 

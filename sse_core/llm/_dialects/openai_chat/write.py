@@ -3,12 +3,12 @@
 import time
 from typing import Any
 
-from ..._events import ContentDelta, Error, ReasoningDelta, RefusalDelta, TextDelta, Usage
-from ..._json import JsonObject, as_objects, sent
-from ..._parts.budget import size_of
-from ..._writing.base import Closing, Reason, Writer, cache_writes, frame, to_json
-from ..._writing.call import OutgoingCall
-from ..._writing.part import GOOGLE, OutgoingPart, Seal, Thoughts
+from ..._model.budget import size_of
+from ..._model.items import ContentDelta, Error, ReasoningDelta, RefusalDelta, TextDelta, Usage
+from ..._model.json import JsonObject, as_objects, sent
+from ..._write.base import Closing, Reason, Writer, cache_writes, frame, to_json
+from ..._write.call import OutgoingCall
+from ..._write.part import GOOGLE, OutgoingPart, Seal, Thoughts
 from .content import PART_TEXT, SIGNATURES
 from .errors import body_for
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..._events import DELTAS, PartKind
-from ..._json import JsonObject, as_objects, as_text, without
-from ..._parts.draft import Draft
-from ..._parts.parts import Parts
+from ..._model.items import DELTAS, PartKind
+from ..._model.json import JsonObject, as_objects, as_text, without
+from ..._read.parts.draft import Draft
+from ..._read.parts.parts import Parts
 from .digest import Digest
 
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import msgspec
 
-from ..._events import Error, Usage
-from ..._finish import is_failure, neutral_reason
-from ..._json import (
+from ..._model.finish import is_failure, neutral_reason
+from ..._model.items import Error, Usage
+from ..._model.json import (
     REFUSED,
     JsonObject,
     as_arguments,
@@ -23,11 +23,11 @@ from ..._json import (
     has_content,
     without,
 )
-from ..._parts.draft import Call, Draft
-from ..._parts.parts import Parts
-from ..._parts.usage import count, with_reasoning
-from ..._provider_errors import provider_error
-from ..base import Dialect, Outcome, Payload
+from ..._read.dialect import Dialect, Outcome, Payload
+from ..._read.parts.draft import Call, Draft
+from ..._read.parts.parts import Parts
+from ..._read.parts.usage import count, with_reasoning
+from ..._read.provider_errors import provider_error
 from .items import (
     BY_PART,
     CALLS,

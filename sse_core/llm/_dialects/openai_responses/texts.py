@@ -7,9 +7,9 @@ does with encrypted reasoning in the final response, follows in a part with no t
 
 from typing import Any
 
-from ..._events import Extra
-from ..._json import JsonObject, as_objects, as_text, without
-from ..._parts.parts import Parts
+from ..._model.items import Extra
+from ..._model.json import JsonObject, as_objects, as_text, without
+from ..._read.parts.parts import Parts
 from .items import (
     BY_PART,
     OUTPUT_TEXT,

@@ -1,7 +1,7 @@
 """Rebuilding the output items, for the next request's `input`."""
 
-from ..._json import JsonObject, as_objects
-from ..._parts.draft import Call, Draft
+from ..._model.json import JsonObject, as_objects
+from ..._read.parts.draft import Call, Draft
 from .items import CALLS, OUTPUT_TEXT, Item, channels_of, parts_of
 
 

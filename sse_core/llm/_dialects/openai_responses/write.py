@@ -7,11 +7,11 @@ kind become the parts of one item.
 import time
 from typing import Any
 
-from ..._events import KINDS, Error, PartKind, TextDelta, Usage
-from ..._json import JsonObject, as_objects, sent, without
-from ..._writing.base import Closing, Reason, Writer, cache_writes, new_id, typed_frame, word_among
-from ..._writing.call import OutgoingCall
-from ..._writing.part import OPENAI, OutgoingPart
+from ..._model.items import KINDS, Error, PartKind, TextDelta, Usage
+from ..._model.json import JsonObject, as_objects, sent, without
+from ..._write.base import Closing, Reason, Writer, cache_writes, new_id, typed_frame, word_among
+from ..._write.call import OutgoingCall
+from ..._write.part import OPENAI, OutgoingPart
 from ..openai_chat.errors import body_for, code_for, type_for
 from .items import CHANNELS
 

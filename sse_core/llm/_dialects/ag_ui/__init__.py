@@ -1,0 +1,1 @@
+"""AG-UI, the protocol between an agent and a page."""

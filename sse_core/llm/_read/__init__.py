@@ -1,0 +1,1 @@
+"""Bytes to items: framing -> payloads -> a dialect -> filters -> parts."""
