@@ -1,6 +1,8 @@
 """The rules of docs/architecture.md that a program can check."""
 
 import ast
+import graphlib
+import itertools
 from importlib.util import resolve_name
 
 import pytest
@@ -21,21 +23,18 @@ FLOW = [
     ("transports._rules",),
     ("transports._sources",),
     ("transports._runtimes",),
-    ("llm.__init__", "llm._decoder", "llm._pipeline", "llm._chat_chunk", "llm._encoder"),
-    ("llm._ui",),
-    ("llm._framing",),
-    ("llm._payloads",),
+    ("llm.__init__", "llm._decoder", "llm._pipeline", "llm._encoder", "llm._ui_encoder"),
     ("llm._dialects",),
-    ("llm._writing",),
-    ("llm._parts",),
-    ("llm._filters",),
-    ("llm",),
+    ("llm._read.framing",),
+    ("llm._read.payloads",),
+    ("llm._read.dialect",),
+    ("llm._read.parts",),
+    ("llm._read", "llm._write"),
+    ("llm._model",),
 ]
 
 
 def stage_of(name):
-    if name == "llm":
-        name += ".__init__"
     found = (number for number, stage in enumerate(FLOW) if name.startswith(stage))
     return next(found, 0 if name.startswith("transports") else len(FLOW))
 
@@ -44,14 +43,34 @@ def nodes(name):
     return ast.walk(ast.parse(MODULES[name].read_bytes()))
 
 
-@pytest.mark.parametrize("name", MODULES)
-def test_no_import_runs_against_the_flow(name):
+def imports_of(name):
+    """Our own modules that it imports anywhere, also in a function or for a type checker."""
     package = f"sse_core.{name}".rpartition(".")[0]
     for node in nodes(name):
         if isinstance(node, ast.ImportFrom):
-            target = resolve_name("." * node.level + (node.module or ""), package)
-            if target.startswith("sse_core."):
-                assert stage_of(target.removeprefix("sse_core.")) >= stage_of(name), target
+            source = resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names:
+                options = (f"{source}.{end}" for end in (alias.name, f"{alias.name}.__init__"))
+                options = (*options, source, f"{source}.__init__")
+                ours = (o.removeprefix("sse_core.") for o in options if o.startswith("sse_core."))
+                yield from itertools.islice(filter(MODULES.__contains__, ours), 1)
+
+
+@pytest.mark.parametrize("name", MODULES)
+def test_no_import_runs_against_the_flow(name):
+    for target in imports_of(name):
+        assert stage_of(target) >= stage_of(name), target
+
+
+def test_no_folder_has_a_circle_among_its_files_and_folders():
+    graph = graphlib.TopologicalSorter()
+    for name in MODULES:
+        for target in imports_of(name):
+            steps, other = name.split("."), target.split(".")
+            depth = next(n for n in itertools.count(1) if steps[:n] != other[:n])
+            if name.startswith("llm") and target.startswith("llm"):
+                graph.add(".".join(steps[:depth]), ".".join(other[:depth]))
+    assert "llm._model" in graph.static_order()  # which raises at a circle, and names it
 
 
 @pytest.mark.parametrize("name", MODULES)

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 from ._decoder import DecoderOptions, LlmDecoder, sse_event_stream_from_buffer
-from ._dialects import DialectFunction
 from ._dialects.openai_chat.chunk import parse_chat_chunk
 from ._encoder import LlmEncoder
 from ._model.items import (
@@ -28,6 +27,7 @@ from ._model.items import (
 from ._model.partial_json import PartialJson
 from ._model.reply import Part, Reply
 from ._model.tool_call import ToolCall
+from ._read.dialect import DialectFunction
 
 if TYPE_CHECKING:
     from ._ui_encoder import UiEncoder

@@ -6,9 +6,10 @@ from typing import Any, TypedDict
 
 from .._chunks import MAX_MESSAGE_SIZE, is_payload
 from .._typing import Unpack
-from ._dialects import DialectFunction, DialectName
+from ._dialects import DialectName
 from ._model.items import ONLY_ITEMS, StreamEvent, StreamItem, Usage
 from ._pipeline import Pipeline
+from ._read.dialect import DialectFunction
 from ._read.filters import ThinkTags
 
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from .._chunks import MAX_MESSAGE_SIZE, as_bytes, checked_limit
 from .._errors import MessageTooLargeError
-from ._dialects import DialectFunction
+from ._dialects import candidates_for, load_dialect
 from ._model.items import StreamItem
+from ._read.dialect import DialectFunction
 from ._read.filters import ThinkTags
 from ._read.framing.detect import AnyFraming
 from ._read.framing.objects import read_object
@@ -34,7 +35,15 @@ class Pipeline:
         self.overflow: MessageTooLargeError | None = None  # to raise once the queue is read
         parts = Parts(queue, max_message_size, think_tags, keep_output, text_tools)
         self._out, self.usage = parts.output, parts.usage
-        self._payloads = PayloadReader(parts, dialect, strict, allow_unfinished)
+        if callable(dialect):
+            from ._dialects.function import FunctionDialect
+
+            chosen, candidates = FunctionDialect(parts, dialect), {}
+        else:
+            chosen, candidates = None, candidates_for(dialect)
+        self._payloads = PayloadReader(
+            parts, chosen, candidates, load_dialect, strict, allow_unfinished
+        )
         self._framing = AnyFraming(self._payloads, max_message_size, per_line)
 
     @property

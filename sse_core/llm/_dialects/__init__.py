@@ -6,13 +6,11 @@ such as when a call is complete or how much may be held, is for the parts stage.
 This file tells the formats apart, so that a dialect need be imported only when it is used.
 """
 
-from collections.abc import Callable, Iterable
-from typing import Literal, Protocol
+from typing import Literal
 
-from .._model.items import EVENT_TAGS, PartEnd, PartStart, StreamEvent
-from .._model.json import JsonObject, as_object, as_text
-from .._read.dialect import Dialect
-from .._read.parts.usage import count
+from .._model.items import EVENT_TAGS
+from .._model.json import JsonObject, as_object, as_text, count
+from .._read.dialect import Dialect, Recogniser
 
 DialectName = Literal[
     "auto",
@@ -26,18 +24,6 @@ DialectName = Literal[
     "gemini-interactions",
     "events",
 ]
-
-
-class DialectFunction(Protocol):
-    """A format of your own: from one payload, and the name of its event or None, to events."""
-
-    def __call__(
-        self, payload: JsonObject, event: str | None, /
-    ) -> Iterable[StreamEvent | PartStart | PartEnd]: ...
-
-
-def kind_of(payload: JsonObject, event: str | None) -> str:
-    return as_text(payload.get("type")) or event or ""
 
 
 def _is_chat(payload: JsonObject, kind: str) -> bool:
@@ -93,8 +79,7 @@ def _is_event(payload: JsonObject, kind: str) -> bool:
     return kind in EVENT_TAGS and field in payload
 
 
-# Whether a payload is of the format. `kind` is its "type", else the event's name.
-RECOGNISERS: dict[str, Callable[[JsonObject, str], bool]] = {
+RECOGNISERS: dict[str, Recogniser] = {
     "openai-chat": _is_chat,
     "anthropic": _is_anthropic,
     "openai-responses": _is_responses,
@@ -105,6 +90,14 @@ RECOGNISERS: dict[str, Callable[[JsonObject, str], bool]] = {
     "gemini-interactions": _is_interactions,
     "events": _is_event,
 }
+
+
+def candidates_for(dialect: str) -> dict[str, Recogniser]:
+    """The formats that a reply may be in, for the option `dialect`."""
+    if dialect != "auto" and dialect not in RECOGNISERS:
+        names = list(RECOGNISERS)
+        raise ValueError(f"dialect must be 'auto', a function or one of {names}, not {dialect!r}")
+    return RECOGNISERS if dialect == "auto" else {dialect: RECOGNISERS[dialect]}
 
 
 def load_dialect(name: str) -> type[Dialect]:

@@ -13,6 +13,7 @@ from .._model.json import (
     as_object,
     as_objects,
     as_text,
+    count,
     extend_text,
     sent,
 )
@@ -20,7 +21,7 @@ from .._read.dialect import Dialect, Outcome, Payload
 from .._read.parts.blocks import Blocks
 from .._read.parts.draft import Call, Draft
 from .._read.parts.parts import Parts
-from .._read.parts.usage import count, total
+from .._read.parts.usage import total
 
 _EVENTS = (
     "contentBlockDelta",

@@ -11,6 +11,7 @@ from .._model.json import (
     as_object,
     as_objects,
     as_text,
+    count,
     has_content,
     sent,
 )
@@ -18,7 +19,6 @@ from .._read.dialect import Dialect, Outcome, Payload
 from .._read.parts.blocks import Blocks
 from .._read.parts.draft import Call, Draft
 from .._read.parts.parts import Parts
-from .._read.parts.usage import count
 from .._read.provider_errors import provider_error
 from .anthropic.turn import TEXT_FIELDS
 from .openai_chat.turn import wire_call

@@ -21,11 +21,10 @@ from .._model.items import (
 )
 from .._model.json import JsonObject
 from .._model.judge import CORRECTION, correction_in, late_id_in
-from .._read.dialect import Dialect, Outcome
+from .._read.dialect import Dialect, DialectFunction, Outcome
 from .._read.parts.draft import Call, Draft, Ending
 from .._read.parts.parts import Parts
 from .._read.provider_errors import ERROR_EVENT, find_error
-from . import DialectFunction
 
 
 class EventDialect(Dialect):

@@ -12,6 +12,7 @@ from .._model.json import (
     as_object,
     as_objects,
     as_text,
+    count,
     has_content,
     sent,
 )
@@ -19,7 +20,7 @@ from .._read.dialect import Dialect, Outcome, Payload
 from .._read.parts.blocks import Blocks
 from .._read.parts.draft import Call, Draft
 from .._read.parts.parts import Parts
-from .._read.parts.usage import count, total
+from .._read.parts.usage import total
 from .._read.provider_errors import provider_error
 
 _MEDIA = ("image", "audio", "video", "document")

@@ -5,10 +5,18 @@ from typing import Any
 import msgspec
 
 from .._model.items import ContentDelta, PartKind, Usage
-from .._model.json import REFUSED, JsonObject, as_arguments, as_object, as_objects, as_text, sent
+from .._model.json import (
+    REFUSED,
+    JsonObject,
+    as_arguments,
+    as_object,
+    as_objects,
+    as_text,
+    count,
+    sent,
+)
 from .._read.dialect import Dialect, Outcome, Payload
 from .._read.parts.draft import Call, Draft
-from .._read.parts.usage import count
 
 
 class Message(msgspec.Struct, gc=False):

@@ -9,6 +9,7 @@ import msgspec
 
 from ..._errors import HttpStatusError, ReplyError, SseError
 from ..._text import client_text, excerpt
+from .error_fields import fields_of_text
 from .json import encodable, settled, without
 from .tool_call import ToolCall
 
@@ -189,9 +190,7 @@ class Error(_Event, frozen=True, tag="error"):
         message = str(exc) if isinstance(exc, SseError) else client_text(str(exc))
         code = reply.error.code if isinstance(exc, ReplyError) and reply and reply.error else None
         if isinstance(exc, HttpStatusError):
-            from .._read.provider_errors import error_from_text
-
-            code, word = exc.status, error_from_text(exc.body.decode("utf-8", "replace")).code
+            code, (_, word) = exc.status, fields_of_text(exc.body.decode("utf-8", "replace"))
             if isinstance(word, str) and f'"{word}"' not in message:  # which quotes only the start
                 message += f" [{excerpt(word, 100)}]"
         usage = reply.usage if reply else None

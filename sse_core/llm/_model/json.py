@@ -3,7 +3,7 @@
 import functools
 import json
 import math
-from typing import Any, TypeAlias, TypeVar, get_args, get_origin
+from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -17,6 +17,7 @@ MAX_DEPTH = 128
 
 REFUSED = (msgspec.DecodeError, UnicodeError, RecursionError)  # how a msgspec decoder says no
 
+_Count = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]  # so that any sum can be written
 _forgiving = json.JSONDecoder(strict=False)
 
 
@@ -120,6 +121,20 @@ def as_objects(value: Any) -> list[JsonObject]:
     if isinstance(value, list):
         return [item for item in value if isinstance(item, dict)]
     return [value] if isinstance(value, dict) else []
+
+
+def count(usage: JsonObject, *paths: str) -> int | None:
+    """The first count that was sent at one of these dotted paths."""
+    for path in paths:
+        value: Any = usage
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        try:
+            number: int = msgspec.convert(value, _Count, strict=False)
+        except (msgspec.ValidationError, UnicodeError):
+            continue
+        return number
+    return None
 
 
 def has_content(value: Any) -> bool:

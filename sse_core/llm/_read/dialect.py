@@ -1,15 +1,32 @@
 """What a wire format implements. Private: it will change as formats are added."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import msgspec
 
-from .._model.items import Error
-from .._model.json import JsonObject
+from .._model.items import Error, PartEnd, PartStart, StreamEvent
+from .._model.json import JsonObject, as_text
 from .parts.draft import Draft
 from .parts.parts import Parts
+
+
+class DialectFunction(Protocol):
+    """A format of your own: from one payload, and the name of its event or None, to events."""
+
+    def __call__(
+        self, payload: JsonObject, event: str | None, /
+    ) -> Iterable[StreamEvent | PartStart | PartEnd]: ...
+
+
+def kind_of(payload: JsonObject, event: str | None) -> str:
+    return as_text(payload.get("type")) or event or ""
+
+
+# Whether a payload is of a format, given its `kind_of`.
+Recogniser = Callable[[JsonObject, str], bool]
 
 
 class Payload(msgspec.Struct, gc=False):

@@ -6,15 +6,19 @@ dialect does not know it, or it has an `error` beside its content.
 
 from typing import Any
 
-from ..._text import excerpt
+from .._model.error_fields import (
+    CODE_FIELDS,
+    MESSAGE_FIELDS,
+    fields_of,
+    fields_of_text,
+    first_field,
+)
 from .._model.items import Error
-from .._model.json import JsonObject, as_objects, as_text, dump, has_content, load
+from .._model.json import JsonObject, as_objects, as_text, has_content
 
 ERROR_EVENT = "error"
 
-_MESSAGE_FIELDS = ("message", "Message", "detail", "msg", "status_msg", "errors")
 _SUCCESSES = ("0", "200", "ok", "success", "succeeded", "successful")
-_CODE_FIELDS = ("code", "type", "status_code", "statusCode", "status", "error_type")
 
 
 def find_error(payload: JsonObject, guess: bool = True) -> Error | None:
@@ -58,34 +62,16 @@ def find_bare_error(value: Any) -> Error | None:
 
 
 def error_from_text(text: str) -> Error:
-    """Read text that is known to be an error, whether it is JSON or not."""
-    try:
-        return provider_error(load(text))
-    except ValueError:
-        return provider_error(text.strip())
+    return Error("provider", *fields_of_text(text))
 
 
 def provider_error(value: Any) -> Error:
-    """Take the provider's own message and code from a value that is known to be an error."""
-    layers = as_objects(value)[:1]
-    while layers and (inner := as_objects(layers[0].get("error") or layers[0].get("errors"))):
-        layers.insert(0, inner[0])
-    message = _first(layers, (*_MESSAGE_FIELDS, "error"), (str,))
-    if not message and has_content(value):
-        message = value if isinstance(value, str) else excerpt(dump(value), 1000)
-    code = _first(layers, _CODE_FIELDS, (str, int))
-    return Error("provider", message or "the provider reported an error, with no message", code)
+    return Error("provider", *fields_of(value))
 
 
 def _is_untagged_error(payload: JsonObject) -> bool:
     if payload.get("errors") or payload.get("detail"):
         return True
-    code = _first([payload], _CODE_FIELDS[:-2], (str, int))
+    code = first_field([payload], CODE_FIELDS[:-2], (str, int))
     is_failure = code is not None and str(code).lower() not in _SUCCESSES
-    return is_failure and bool(_first([payload], _MESSAGE_FIELDS, (str,)))
-
-
-def _first(layers: list[JsonObject], fields: tuple[str, ...], types: tuple[type, ...]) -> Any:
-    """The first such field that says something, from the innermost error outwards."""
-    values = (layer.get(field) for layer in layers for field in fields)
-    return next((v for v in values if type(v) in types and v and v != "error"), None)
+    return is_failure and bool(first_field([payload], MESSAGE_FIELDS, (str,)))

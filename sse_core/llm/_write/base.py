@@ -10,8 +10,7 @@ import msgspec
 from .._model.budget import Budget
 from .._model.categories import CATEGORIES
 from .._model.items import Error, Extra, TextDelta, Usage
-from .._model.json import JsonObject, encodable, sendable
-from .._read.parts.usage import count
+from .._model.json import JsonObject, count, encodable, sendable
 from .call import OutgoingCall
 from .part import OutgoingPart
 

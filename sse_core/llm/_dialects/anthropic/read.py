@@ -5,12 +5,12 @@ from typing import Any, Literal
 import msgspec
 
 from ..._model.items import ContentDelta, Error, PartKind, ReasoningDelta, Usage
-from ..._model.json import REFUSED, JsonObject, as_arguments, as_objects, as_text, without
+from ..._model.json import REFUSED, JsonObject, as_arguments, as_objects, as_text, count, without
 from ..._read.dialect import Dialect, Outcome, Payload
 from ..._read.parts.blocks import Blocks
 from ..._read.parts.draft import Call, Draft
 from ..._read.parts.parts import Parts
-from ..._read.parts.usage import count, total
+from ..._read.parts.usage import total
 from .turn import block_of, message_of
 
 _KINDS: dict[str, PartKind] = {"text": "text", "thinking": "reasoning"}

@@ -6,11 +6,11 @@ import msgspec
 
 from ..._model.finish import neutral_reason
 from ..._model.items import Error, PartKind, Usage
-from ..._model.json import JsonObject, as_text, conform, has_content, sent, without
+from ..._model.json import JsonObject, as_text, conform, count, has_content, sent, without
 from ..._read.dialect import Dialect, Outcome, Payload
 from ..._read.parts.draft import Call, Draft
 from ..._read.parts.parts import Parts
-from ..._read.parts.usage import count, total
+from ..._read.parts.usage import total
 from ..._read.provider_errors import provider_error
 from .partial_args import FunctionCall, arguments_of, pieces_of
 

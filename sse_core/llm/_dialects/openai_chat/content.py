@@ -16,10 +16,18 @@ from ..._model.items import (
     TextDelta,
     Usage,
 )
-from ..._model.json import JsonObject, as_arguments, as_objects, as_text, conform, has_content
+from ..._model.json import (
+    JsonObject,
+    as_arguments,
+    as_objects,
+    as_text,
+    conform,
+    count,
+    has_content,
+)
 from ..._read.dialect import Payload
 from ..._read.parts.fragments import Fragment
-from ..._read.parts.usage import count, with_reasoning
+from ..._read.parts.usage import with_reasoning
 from ..._read.provider_errors import provider_error
 
 # A server may mirror its reasoning in several of these (MoonshotAI/kimi-code#3928), so the first

@@ -20,13 +20,14 @@ from ..._model.json import (
     as_object,
     as_objects,
     as_text,
+    count,
     has_content,
     without,
 )
 from ..._read.dialect import Dialect, Outcome, Payload
 from ..._read.parts.draft import Call, Draft
 from ..._read.parts.parts import Parts
-from ..._read.parts.usage import count, with_reasoning
+from ..._read.parts.usage import with_reasoning
 from ..._read.provider_errors import provider_error
 from .items import (
     BY_PART,

@@ -1,7 +1,6 @@
 """Token counts: the ledger of a reply, and the arithmetic that dialects share."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
 
 import msgspec
 
@@ -11,7 +10,6 @@ from ..._model.json import JsonObject, settled
 
 Counter = Callable[[JsonObject], Usage]
 _COUNTS = [name for name in Usage.__struct_fields__ if name != "raw"]
-_Count = Annotated[int, msgspec.Meta(gt=-(2**62), lt=2**62)]  # so that any sum can be written
 
 
 class UsageLedger:
@@ -86,20 +84,6 @@ class UsageLedger:
     def _forget(self) -> None:
         self._budget.spend(size_of({}) - size_of(self._raw))
         self._raw = {}
-
-
-def count(usage: JsonObject, *paths: str) -> int | None:
-    """The first count that was sent at one of these dotted paths."""
-    for path in paths:
-        value: Any = usage
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
-        try:
-            number: int = msgspec.convert(value, _Count, strict=False)
-        except (msgspec.ValidationError, UnicodeError):
-            continue
-        return number
-    return None
 
 
 def total(*counts: int | None) -> int | None:

@@ -6,10 +6,9 @@ from typing import Any
 
 import msgspec
 
-from ..._dialects import RECOGNISERS, DialectFunction, kind_of, load_dialect
 from ..._model.items import Error
 from ..._model.json import REFUSED, JsonObject, conform, load, load_object, may_be_deep
-from ..dialect import Dialect, Outcome, Payload
+from ..dialect import Dialect, Outcome, Payload, Recogniser, kind_of
 from ..filters.surrogates import may_hold_surrogates
 from ..parts.draft import Draft
 from ..parts.output import OVER
@@ -23,29 +22,26 @@ _READ = Outcome.READ  # looking a member up is slow before Python 3.12
 
 
 class PayloadReader:
-    """Hands each payload to the first dialect that recognises one. Does nothing after the end."""
+    """Hands each payload to `dialect`, or else to the first candidate that recognises one."""
 
     def __init__(
-        self, out: Parts, dialect: str | DialectFunction, strict: bool, allow_unfinished: bool
+        self,
+        out: Parts,
+        dialect: Dialect | None,
+        candidates: dict[str, Recogniser],
+        load_dialect: Callable[[str], type[Dialect]],
+        strict: bool,
+        allow_unfinished: bool,
     ) -> None:
         # The dialect's shortcut, which a framing may try first, except under ERROR_EVENT. True if
         # it took the payload.
         self.read_token: Callable[[str], bool] = _no_shortcut
         self._out, self._output = out, out.output
-        self._dialect: Dialect | None = None
-        self._names = list(RECOGNISERS)
-        if callable(dialect):
-            from ..._dialects.function import FunctionDialect
-
-            self._dialect = FunctionDialect(out, dialect)
-        elif dialect in RECOGNISERS:
-            self._names = [dialect]
-        elif dialect != "auto":
-            raise ValueError(
-                f"dialect must be 'auto', a function or one of {self._names}, not {dialect!r}"
-            )
+        self._dialect, self._candidates, self._load = dialect, candidates, load_dialect
         self._unread = Unread(strict)
-        formats = f"the {dialect} format" if len(self._names) == 1 else "a known format"
+        formats = (
+            f"the {next(iter(candidates))} format" if len(candidates) == 1 else "a known format"
+        )
         self._ending = Ending(out, self._unread, formats, allow_unfinished)
         self._has_payloads = False  # that a dialect has read
 
@@ -147,7 +143,7 @@ class PayloadReader:
             self._read_object(dialect, payload, event)
         elif name := self._dialect_of(payload, event):
             self._out.origin = name
-            dialect = self._dialect = load_dialect(name)(self._out)
+            dialect = self._dialect = self._load(name)(self._out)
             self.read_token = dialect.read_token
             for step in dialect.as_stream(payload):
                 self._read_object(dialect, step, event)
@@ -188,7 +184,7 @@ class PayloadReader:
 
     def _dialect_of(self, payload: JsonObject, event: str | None) -> str | None:
         kind = kind_of(payload, event)
-        return next((name for name in self._names if RECOGNISERS[name](payload, kind)), None)
+        return next((name for name, fits in self._candidates.items() if fits(payload, kind)), None)
 
 
 def _no_shortcut(text: str) -> bool:
