@@ -70,7 +70,10 @@ def test_responses(path):
     body, ours = read(path)
     events = sdks.openai_client([body]).responses.create(model="m", input="Hi", stream=True)
     *_, last = (event for event in events if hasattr(event, "response"))
-    assert ours == last.response.to_dict()["output"]
+    theirs = last.response.to_dict()["output"]
+    for part in (part for item in theirs for part in item.get("content") or ()):
+        part.get("logprobs", []).clear()  # which a turn does not keep
+    assert ours == theirs
 
 
 @pytest.mark.parametrize("path", recordings("gemini"))

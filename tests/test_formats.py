@@ -240,4 +240,4 @@ def test_what_a_function_raises_comes_as_itself_after_the_earlier_events():
 def test_a_dialect_is_imported_when_it_is_needed():
     code = "import sys, sse_core.llm; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True)
-    assert "_dialects.base" in loaded and "_dialects.ollama" not in loaded
+    assert "_read.dialect" in loaded and "_dialects.ollama" not in loaded

@@ -126,7 +126,7 @@ def test_a_late_signature_does_not_cut_the_answer_in_two():
     thought = chunk(reasoning="a", reasoning_details=[detail(text="a")])
     late = chunk(reasoning_details=[detail(signature="s")])
     assert parts_of(thought, chunk(content="b"), late, chunk(content="c")) == [
-        ("reasoning", "a", {"reasoning_details": [detail(text="")]}),
+        ("reasoning", "a", {"reasoning": "", "reasoning_details": [detail(text="")]}),
         ("text", "bc", {}),
         ("reasoning", "", {"reasoning_details": [detail(signature="s")]}),
     ]
@@ -135,7 +135,7 @@ def test_a_late_signature_does_not_cut_the_answer_in_two():
 def test_each_signed_entry_of_a_whole_chat_reply_has_its_own_text():
     entries = [detail(text="a", signature="1"), detail(text="b", signature="2")]
     assert parts_of(chunk(reasoning="ab", reasoning_details=entries)) == [
-        ("reasoning", entry["text"], {"reasoning_details": [entry | {"text": ""}]})
+        ("reasoning", entry["text"], {"reasoning": "", "reasoning_details": [entry | {"text": ""}]})
         for entry in entries
     ]
 

@@ -77,4 +77,4 @@ def test_no_folder_has_a_circle_among_its_files_and_folders():
 def test_an_object_uses_only_its_own_underscore_attributes(name):
     for node in nodes(name):
         if isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[-1] != "_":
-            assert ast.unparse(node.value) == "self", ast.unparse(node)
+            assert ast.unparse(node.value) in ("self", "super()"), ast.unparse(node)

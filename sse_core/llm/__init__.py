@@ -10,6 +10,7 @@ from ._model.items import (
     Done,
     Error,
     Extra,
+    Part,
     PartEnd,
     PartStart,
     ReasoningDelta,
@@ -25,7 +26,7 @@ from ._model.items import (
     event_to_json,
 )
 from ._model.partial_json import PartialJson
-from ._model.reply import Part, Reply
+from ._model.reply import Reply
 from ._model.tool_call import ToolCall
 from ._read.dialect import DialectFunction
 

@@ -1,20 +1,15 @@
 """Items in, a provider's bytes out."""
 
-from typing import Literal, Protocol, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 from .._encode import encode_comment
-from ._model.items import ContentDelta, Done, Error, StreamItem
-from ._write.endings import CUT
-from ._write.halves import Halves
+from ._model.finish import CUT
+from ._model.items import Done, Error, StreamItem
+
+if TYPE_CHECKING:
+    from ._write.writer import Writer
 
 WrittenDialect = Literal["openai-chat", "anthropic", "openai-responses", "gemini", "events"]
-
-
-class _Output(Protocol):
-    error: Error | None
-
-    def encode(self, item: StreamItem) -> bytes: ...
-    def error_body(self, error: Error) -> bytes: ...
 
 
 class LlmEncoder:
@@ -30,29 +25,30 @@ class LlmEncoder:
     def __init__(
         self, dialect: WrittenDialect | str, model: str | None = None, include_usage: bool = True
     ) -> None:
-        self._output = _output_for(dialect, model, include_usage)
-        self._encode = self._output.encode
+        from ._write.normaliser import Normaliser  # only now, so that readers do not pay for it
+
+        self._writer = _writer_for(dialect, include_usage)
+        self._normaliser = Normaliser(self._writer, model)
         self._ended = False
         self.headers: dict[str, str] = {}
         """What the format needs in the head of a response, beside its content type."""
         # google-genai takes any line that is not data for the start of an error.
         self.keep_alive = b"\n\n" if dialect == "gemini" else encode_comment("keep-alive")
         """Bytes that this format's clients pass over between two messages."""
-        self._halves = Halves()
 
     @property
     def error(self) -> Error | None:
         """The `Error` that the output ended in, also one that the encoder raised itself."""
-        return self._output.error
+        return self._normaliser.error
 
     @property
     def ended(self) -> bool:
         """The output has had its terminal event, or has failed."""
-        return self._ended or self._output.error is not None
+        return self._ended or self._normaliser.error is not None
 
     def error_body(self) -> bytes:
         """`error` as the JSON that goes with a bad status in this format, or b"" with no error."""
-        return self._output.error_body(self.error) if self.error else b""
+        return self._writer.error_body(self.error) if self.error else b""
 
     def encode(self, item: StreamItem) -> bytes:
         """Return the bytes for the next event or item, or b"" while it must be held back.
@@ -60,43 +56,42 @@ class LlmEncoder:
         An `Error`, and a reply that a client must not take for complete, end the output in the
         format's own error. Anything after the terminal event is a `ValueError`.
         """
-        if self._ended:
-            raise ValueError("the reply has ended: an encoder writes one reply")
-        if type(item) is ContentDelta and item.text[-1:] < "\ud800" and not self._halves:
-            return self._encode(item)
-        if not isinstance(item, StreamItem):
-            raise TypeError(f"only events can be encoded, not a {type(item).__name__}")
-        self._ended = isinstance(item, (Done, Error))
-        return b"".join(map(self._encode, self._halves.mend(item)))
+        if type(item) is not self._normaliser.running:
+            if self._ended:
+                raise ValueError("the reply has ended: an encoder writes one reply")
+            if not isinstance(item, StreamItem):
+                raise TypeError(f"only events can be encoded, not a {type(item).__name__}")
+            self._ended = isinstance(item, (Done, Error))
+        return self._normaliser.encode(item)
 
     def close(self) -> bytes:
         """Call when no more items will come. Before the terminal event, this gives an error."""
         return b"" if self._ended else self.encode(CUT)
 
 
-def _output_for(dialect: str, model: str | None, include_usage: bool) -> _Output:
+def _writer_for(dialect: str, include_usage: bool) -> "Writer":
     """Imports a format only when it is used, as reading does."""
-    from ._write.composer import Composer
+    from ._write.scheduler import Scheduler
 
     match dialect:
         case "openai-chat":
             from ._dialects.openai_chat.write import ChatWriter
 
-            return Composer(ChatWriter(include_usage), model)
+            return Scheduler(ChatWriter(include_usage))
         case "anthropic":
             from ._dialects.anthropic.write import AnthropicWriter
 
-            return Composer(AnthropicWriter(), model)
+            return Scheduler(AnthropicWriter())
         case "openai-responses":
             from ._dialects.openai_responses.write import ResponsesWriter
 
-            return Composer(ResponsesWriter(), model)
+            return Scheduler(ResponsesWriter())
         case "gemini":
             from ._dialects.gemini.write import GeminiWriter
 
-            return Composer(GeminiWriter(), model)
+            return Scheduler(GeminiWriter())
         case "events":
             from ._dialects.events.write import EventsWriter
 
-            return EventsWriter(model)
+            return EventsWriter()
     raise ValueError(f"dialect must be one of {list(get_args(WrittenDialect))}, not {dialect!r}")

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from .._model.items import ContentDelta, Usage
+from .._model.items import ContentDelta, ReasoningDelta, Usage
 from .._model.json import (
     REFUSED,
     JsonObject,
@@ -101,10 +101,12 @@ class BedrockConverse(Dialect):
                 part.sink(ContentDelta(delta.text))
             else:
                 self._blocks.text(index, "text", delta.text)
-        elif not delta.text:
-            self._blocks.text(index, "reasoning", delta.reasoningContent.text)
-        else:
+        elif delta.text:
             return False
+        elif part.sink and part.kind == "reasoning" and (thought := delta.reasoningContent.text):
+            part.sink(ReasoningDelta(thought))
+        else:
+            self._blocks.text(index, "reasoning", delta.reasoningContent.text)
         return True
 
     def read(self, payload: Event, event: str | None) -> Outcome:

@@ -122,7 +122,8 @@ class Cohere(Dialect):
             tool_plan="".join(p.text for p in parts if p.pieces and p.stated) or None,
             citations=[note for p in parts for note in p.native.get("citations", ())] or None,
             content=[{"type": field, field: text} for field, text in texts] or None,
-            tool_calls=[wire_call(part) for part in parts if isinstance(part, Call)] or None,
+            tool_calls=[wire_call(p.as_call(), p.native) for p in parts if isinstance(p, Call)]
+            or None,
         )
         return [message]
 

@@ -43,7 +43,7 @@ class EventDialect(Dialect):
     def tell(self, item: StreamItem) -> Outcome | Error:
         match item:
             case Done() | Error():
-                self.out.usage.settle(item.usage)
+                self.out.usage.set_final(item.usage)
                 return self._tell_done(item) if isinstance(item, Done) else item
             case StreamStart():
                 self.out.identify(item.id, item.model, start=True)

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from .._model.items import ContentDelta, PartKind, Usage
+from .._model.items import ContentDelta, PartKind, ReasoningDelta, Usage
 from .._model.json import (
     REFUSED,
     JsonObject,
@@ -79,6 +79,8 @@ class Ollama(Dialect):
             return False
         if run.sink and run.kind == "text" and message.content and not message.thinking:
             run.sink(ContentDelta(message.content))
+        elif run.sink and run.kind == "reasoning" and message.thinking and not message.content:
+            run.sink(ReasoningDelta(message.thinking))
         else:
             self._read_text("reasoning", message.thinking)
             self._read_text("text", message.content)

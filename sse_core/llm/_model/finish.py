@@ -1,4 +1,10 @@
-"""The providers' finish reasons. A word means the same in any format, and in any case."""
+"""How a reply ends. A provider's finish reason means the same in any format, and in any case."""
+
+from msgspec.structs import replace
+
+from .items import Done, Error, StreamStart
+
+CUT = Error("truncated", "the reply is incomplete: it ended with no terminal event")
 
 _NEUTRAL = {
     "stop": "stop end_turn stop_sequence completed complete eos eos_token",
@@ -31,6 +37,26 @@ def neutral_reason(word: str) -> str:
 
 def is_failure(word: str) -> bool:
     return word.lower() in _FAILURES
+
+
+def failure_for(word: str, detail: str = "") -> Error:
+    message = f'the provider ended the reply with the reason "{word}"'
+    return Error("provider", f"{message}: {detail}" if detail else message, word)
+
+
+def failure_in(done: Done) -> Error | None:
+    """A decoder never gives such a `Done`, but one can be made by hand."""
+    word = done.finish_reason
+    return replace(failure_for(word), usage=done.usage) if word and is_failure(word) else None
+
+
+def reason_of(done: Done, choice: int) -> str | None:
+    return (done.other_finish_reasons or {}).get(choice) if choice else done.finish_reason
+
+
+def begins_another(start: StreamStart, known_id: str | None) -> bool:
+    """Of a start that follows content: that content was cut, unless the start is only repeated."""
+    return start.id is None or start.id != known_id
 
 
 def is_clean(word: str | None) -> bool:

@@ -10,7 +10,7 @@ import msgspec
 from ..._errors import HttpStatusError, ReplyError, SseError
 from ..._text import client_text, excerpt
 from .error_fields import fields_of_text
-from .json import encodable, settled, without
+from .json import clean_copy, encodable, without
 from .tool_call import ToolCall
 
 
@@ -122,6 +122,19 @@ class PartEnd(_Border, frozen=True):
     """A part ends. The fields are as in `PartStart`; `native` has what came since the start."""
 
 
+class Part(msgspec.Struct, frozen=True):
+    """One piece of the turn. `call` is set for the kind "call", and `text` may be empty.
+
+    `kind`, `origin` and `native` are as in `PartStart`, with the native fields of both borders.
+    """
+
+    kind: PartKind
+    text: str = ""
+    call: ToolCall | None = None
+    origin: str | None = None
+    native: dict[str, Any] = {}
+
+
 class Extra(_Event, frozen=True, tag="extra"):
     """Content with no neutral form, such as a citation or a signature, as the provider sent it."""
 
@@ -218,6 +231,7 @@ StreamEvent: TypeAlias = (
 StreamItem: TypeAlias = StreamEvent | ToolCallEnd | PartStart | PartEnd
 """What `items()` gives. Unlike `StreamEvent` it is open: later releases may add to it."""
 
+AnyText: TypeAlias = ContentDelta | ReasoningDelta | RefusalDelta
 TextDelta: TypeAlias = type[ContentDelta] | type[ReasoningDelta] | type[RefusalDelta]
 
 DELTAS: dict[PartKind, TextDelta] = {
@@ -226,6 +240,7 @@ DELTAS: dict[PartKind, TextDelta] = {
     "refusal": RefusalDelta,
 }
 KINDS: dict[type, PartKind] = {delta: kind for kind, delta in DELTAS.items()}
+THINK_TAGS = "think_tags"  # the native field of a thought that stood between these, in a text
 # What plain iteration leaves out.
 ONLY_ITEMS: frozenset[type] = frozenset({ToolCallEnd, PartStart, PartEnd})
 EVENT_TAGS = frozenset(event.__struct_config__.tag for event in get_args(StreamEvent))
@@ -240,7 +255,7 @@ _Item = TypeVar("_Item", bound=msgspec.Struct)
 
 def mended(item: _Item) -> _Item:
     """A copy in which all text can be encoded."""
-    return type(item)(*map(settled, msgspec.structs.astuple(item)))
+    return type(item)(*map(clean_copy, msgspec.structs.astuple(item)))
 
 
 def event_to_json(event: StreamEvent) -> str:

@@ -156,7 +156,7 @@ class _Pieces(list[str]):
 
 
 def extend_text(target: Any, key: str | int, text: str) -> None:
-    """Append to the string at `target[key]`. `settled` makes it a str again."""
+    """Append to the string at `target[key]`. `clean_copy` makes it a str again."""
     pieces = target.get(key) if isinstance(target, dict) else target[key]
     if not isinstance(pieces, _Pieces):
         pieces = target[key] = _Pieces([pieces] if isinstance(pieces, str) else [])
@@ -183,23 +183,23 @@ def sent(**fields: Any) -> JsonObject:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def settled(value: Any) -> Any:
+def clean_copy(value: Any) -> Any:
     """A deep copy in which every string is joined and encodable."""
     if isinstance(value, str):
         return value if value.isascii() else encodable(value)
     if isinstance(value, _Pieces):
         return encodable("".join(value))
     if isinstance(value, list):
-        return [settled(item) for item in value]
+        return [clean_copy(item) for item in value]
     if isinstance(value, dict):
-        return {settled(key): settled(item) for key, item in value.items()}
+        return {clean_copy(key): clean_copy(item) for key, item in value.items()}
     return value
 
 
 def sendable(value: Any) -> Any:
-    """As `settled`, with null for NaN and the infinities, which a request cannot hold."""
+    """As `clean_copy`, with null for NaN and the infinities, which a request cannot hold."""
     if isinstance(value, dict):
-        return {settled(key): sendable(item) for key, item in value.items()}
+        return {clean_copy(key): sendable(item) for key, item in value.items()}
     if type(value) is list:
         return [sendable(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else settled(value)
+    return None if isinstance(value, float) and not math.isfinite(value) else clean_copy(value)

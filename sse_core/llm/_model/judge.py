@@ -11,14 +11,15 @@ of its last correction. A correction travels as an `Extra`, so stored events giv
 
 **The end of the reply** is clean if it shows that the model ended its calls itself.
 
-    standing     what happened                            valid  undecided     invalid
-    sound        nothing                                  yes    if clean end  no
-    replaced     the format restated the arguments        yes    if clean end  no
-    complete     the format vouched for them              yes    yes           no
-    unfinished   something says that they were cut        no     no            no
-    extended     other text came after their end          no     no            no
-    damaged      a payload was lost while they were open  no     no            no
-    withdrawn    it must not run, and is not listed       no     no            no
+    standing      what happened                            valid  undecided     invalid
+    sound         nothing                                  yes    if clean end  no
+    replaced      the format restated the arguments        yes    if clean end  no
+    complete      the format vouched for them              yes    yes           no
+    unfinished    something says that they were cut        no     no            no
+    extended      other text came after their end          no     no            no
+    contradicted  its end had other ones than its deltas   no     no            no
+    damaged       a payload was lost while they were open  no     no            no
+    withdrawn     it must not run, and is not listed       no     no            no
 
 "withdrawn" is final, and "damaged" gives way only to that: what was lost may have been the very
 payload that told which call a restatement means.
@@ -38,11 +39,13 @@ from typing import Literal, get_args
 
 from ..._messages import parse_json
 from .items import Extra
-from .json import check_depth
-from .tool_call import ToolCall, parse_arguments, unwrapped
+from .json import check_depth, encodable
+from .tool_call import parse_arguments, unwrapped
 
 Shape = Literal["valid", "invalid", "undecided"]
-Correction = Literal["replaced", "complete", "unfinished", "extended", "damaged", "withdrawn"]
+Correction = Literal[
+    "replaced", "complete", "unfinished", "extended", "contradicted", "damaged", "withdrawn"
+]
 Life = Literal["unnamed", "named", "open", "ended", "overrun"]
 
 CORRECTION = "tool_call_correction"  # the kind of the `Extra`
@@ -52,7 +55,7 @@ LATE_ID = "tool_call_id"  # and of the one for an id that came after its call ha
 class Judge:
     """One call's text and standing. It parses the text only when asked, and then once."""
 
-    __slots__ = ("_shape", "clean_end", "custom", "data", "standing")
+    __slots__ = ("_fingerprint", "_shape", "clean_end", "custom", "data", "standing")
 
     def __init__(self, custom: bool, text: str = "") -> None:
         self.custom = custom
@@ -60,6 +63,7 @@ class Judge:
         self.clean_end = False
         self.data = bytearray()  # a list of small pieces would take many times their size
         self._shape: Shape | None = None
+        self._fingerprint: int | None = None
         self.add(text)
 
     @property
@@ -72,9 +76,13 @@ class Judge:
         return self._shape
 
     @property
+    def is_doubted(self) -> bool:
+        return self.standing not in ("sound", "replaced", "complete")
+
+    @property
     def may_be_complete(self) -> bool:
         """It is, or would be under a clean end."""
-        return self.standing in ("sound", "replaced", "complete") and self.shape != "invalid"
+        return not self.is_doubted and self.shape != "invalid"
 
     @property
     def complete(self) -> bool:
@@ -85,7 +93,7 @@ class Judge:
         """Append to the text, and return what that added to `data`."""
         added = text.encode("utf-8", "surrogatepass")
         self.data += added
-        self._shape = None
+        self._shape = self._fingerprint = None
         return added
 
     def replace(self, text: str) -> None:
@@ -93,25 +101,22 @@ class Judge:
         self.add(text)
 
     def forget_text(self) -> None:
-        """Free the text of a call that has ended. The verdict stays."""
-        self._shape = self.shape
+        """Free the text of a call that has ended. The verdict and the fingerprint stay."""
+        self._shape, self._fingerprint = self.shape, self.fingerprint()
         self.data.clear()
 
     def correct(self, reason: Correction) -> None:
         if reason == "withdrawn" or self.standing not in ("damaged", "withdrawn"):
             self.standing = reason
 
-    def end(self, call: ToolCall) -> None:
-        """Take the verdict of a `ToolCallEnd`, and its arguments if no delta came."""
-        if not self.data:
-            self.add(call.arguments)
-        self.correct("complete" if call.complete else "unfinished")
-
     def fingerprint(self) -> int:
         """Equal for equal arguments, however they are spelled, so the text need not be kept."""
-        if self.custom or self.shape == "invalid":
-            return hash(self.text)
-        return hash(json.dumps(parse_arguments(self.text), sort_keys=True))
+        if self._fingerprint is None:
+            text = encodable(self.text)
+            if not self.custom and self.shape != "invalid":
+                text = json.dumps(parse_arguments(text), sort_keys=True)
+            self._fingerprint = hash(text)
+        return self._fingerprint
 
 
 def _shape_of(arguments: str, custom: bool) -> Shape:
@@ -127,12 +132,17 @@ def _shape_of(arguments: str, custom: bool) -> Shape:
     return "undecided" if text[-1].isdigit() else "valid"
 
 
+def correction(index: int, reason: Correction, choice: int, **more: str) -> Extra:
+    return Extra(CORRECTION, {"index": index, "reason": reason, **more}, choice)
+
+
 def correction_in(extra: Extra) -> tuple[int, Correction, str] | None:
-    """The call's index, the reason and any new arguments. An unknown reason is "unfinished"."""
+    """The call's index, the reason and any new arguments. One that is unclear is "unfinished"."""
     match extra.data:
         case {"index": int(index), "reason": str(word)} if extra.kind == CORRECTION:
             reason: Correction = next((r for r in get_args(Correction) if r == word), "unfinished")
-            return index, reason, str(extra.data.get("arguments") or "")
+            arguments = str(extra.data.get("arguments") or "")
+            return index, reason if arguments or reason != "replaced" else "unfinished", arguments
     return None
 
 

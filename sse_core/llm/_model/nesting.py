@@ -16,7 +16,7 @@ class Nesting:
         self._in_string = False
         self._escaped = False  # the last piece ended in a backslash
 
-    def find_end(self, data: bytes, position: int = 0) -> int | None:
+    def find_end(self, data: bytes | bytearray, position: int = 0) -> int | None:
         """Take `data[position:]`, and return the offset after the closing bracket, if it came."""
         if self._escaped and position < len(data):
             self._escaped = False

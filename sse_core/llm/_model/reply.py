@@ -8,9 +8,7 @@ import copy
 from collections.abc import Iterable
 from typing import Any
 
-import msgspec
-
-from .finish import is_clean
+from .finish import CUT, begins_another, failure_in, is_clean, reason_of
 from .items import (
     DELTAS,
     KINDS,
@@ -18,6 +16,7 @@ from .items import (
     Done,
     Error,
     Extra,
+    Part,
     PartEnd,
     PartKind,
     PartStart,
@@ -25,46 +24,33 @@ from .items import (
     RefusalDelta,
     StreamItem,
     StreamStart,
-    ToolCallDelta,
-    ToolCallEnd,
-    ToolCallStart,
     Usage,
 )
-from .judge import Judge, correction_in, late_id_in
 from .tool_call import ToolCall
+from .tracker import CallTracker, TrackedCall
 
 
-class Part(msgspec.Struct, frozen=True):
-    """One piece of the turn. `call` is set for the kind "call", and `text` may be empty.
+class _TextSoFar:
+    """A part so far that is no call. `part` is what a reader was last given, until it changes."""
 
-    `kind`, `origin` and `native` are as in `PartStart`, with the native fields of both borders.
-    """
+    __slots__ = ("kind", "native", "origin", "part", "pieces")
 
-    kind: PartKind
-    text: str = ""
-    call: ToolCall | None = None
-    origin: str | None = None
-    native: dict[str, Any] = {}
-
-
-class _Fold:
-    """A part so far. `part` is what a reader was last given, or None if it has changed since."""
-
-    __slots__ = ("border", "judge", "part", "pieces", "start")
-
-    def __init__(self, border: PartStart) -> None:
-        self.border = border
+    def __init__(self, start: PartStart) -> None:
+        self.kind, self.origin, self.native = start.kind, start.origin, start.native
         self.pieces: list[str] = []
-        self.start: ToolCallStart | None = None
-        self.judge = Judge(custom=False)
         self.part: Part | None = None
 
     def read(self) -> Part:
-        judge, call = self.judge, None
-        if (s := self.start) and judge.standing != "withdrawn":
-            call = ToolCall(s.id, s.name, judge.text, judge.complete, s.namespace, s.custom)
-        border = self.border
-        self.part = Part(border.kind, _join(self.pieces), call, border.origin, border.native)
+        self.part = Part(self.kind, _join(self.pieces), None, self.origin, self.native)
+        return self.part
+
+
+class _Call(TrackedCall):
+    part: Part | None = None
+
+    def read(self) -> Part:
+        call = self.as_call() if self.is_listed else None
+        self.part = Part("call", "", call, self.origin, self.native)
         return self.part
 
 
@@ -86,18 +72,18 @@ class Reply:
     done: Done | None
     """The `Done` event, if the stream ended in one."""
     error: Error | None
-    """The `Error` event, if the stream ended in one."""
+    """The `Error` event, if the stream ended in one, or the failure that hand-made items show."""
 
     def __init__(self, choice: int = 0) -> None:
         self.id = self.model = self.finish_reason = self.usage = self.done = self.error = None
         self.extras = []
         self.skipped_payloads = 0
         self._choice = choice
-        self._folds: list[_Fold] = []
-        self._calls: dict[int | None, _Fold] = {}
-        self._bordered: _Fold | None = None  # the open part that has had a PartStart
+        self._parts: list[_TextSoFar | _Call] = []
+        self._tracker = CallTracker(_Call)
+        self._bordered: _TextSoFar | None = None  # the open part that has had a PartStart
         self._running: type | None = None  # the deltas that go to `_run`
-        self._run = _Fold(PartStart("text"))
+        self._run = _TextSoFar(PartStart("text"))
         self._earlier: dict[str, list[str]] = {kind: [] for kind in KINDS.values()}  # than `_run`
 
     @classmethod
@@ -118,73 +104,47 @@ class Reply:
             self._add_content(event)
 
     def _add_content(self, event: StreamItem) -> None:
+        if type(event) is Extra:
+            self._add_extra(event)
+        if call := self._tracker.call_of(event):
+            self._add_to_call(call, event)
+            return
         match event:
-            case ToolCallDelta():
-                self._call(event.index).judge.add(event.arguments)
             case ContentDelta() | ReasoningDelta() | RefusalDelta() if event.text:
-                self._begin(_Fold(PartStart(KINDS[type(event)])))
+                self._begin(_TextSoFar(PartStart(KINDS[type(event)])))
                 self._run.pieces.append(event.text)
-            case ToolCallStart():
-                self._start_call(event)
-            case ToolCallEnd():
-                self._end_call(event.index, event.call)
-            case PartStart("call"):
-                self._call(event.index).border = event
             case PartStart():
-                self._bordered = _Fold(event)
+                self._bordered = _TextSoFar(event)
                 self._begin(self._bordered)
             case PartEnd():
                 self._end_part(event)
-            case Extra():
-                self.extras.append(event)
-                self._follow(event)
 
-    def _begin(self, fold: _Fold) -> None:
-        self._end_run()
-        self._folds.append(fold)
-        self._run, self._running = fold, DELTAS.get(fold.border.kind)
-
-    def _end_run(self) -> None:
-        if self._running:
-            self._earlier[self._run.border.kind].append(self._run.read().text)
-            self._running = None
-
-    def _end_part(self, end: PartEnd) -> None:
-        if fold := self._call(end.index) if end.kind == "call" else self._bordered:
-            native = fold.border.native | end.native
-            fold.border, fold.part = msgspec.structs.replace(fold.border, native=native), None
-        if end.kind != "call":
-            self._bordered = None
-            self._end_run()
-
-    def _call(self, index: int | None) -> _Fold:
-        """The call, which is about to change."""
-        fold = self._calls.get(index) or self._calls.setdefault(index, _Fold(PartStart("call")))
-        fold.part = None
-        return fold
-
-    def _start_call(self, start: ToolCallStart) -> None:
-        fold = self._call(start.index)
-        if not fold.start:
-            fold.start, fold.judge.custom = start, start.custom
-            self._folds.append(fold)
+    def _add_to_call(self, call: _Call, item: StreamItem) -> None:
+        had_started, call.part = call.has_started, None
+        call.add(item)
+        if call.has_started and not had_started:
+            self._parts.append(call)
             if self._run is not self._bordered:
                 self._end_run()
 
-    def _end_call(self, index: int, call: ToolCall) -> None:
-        """An end supplies what did not come before it, which is how a test fakes a call."""
-        self._start_call(ToolCallStart(index, call.id, call.name, 0, call.namespace, call.custom))
-        self._calls[index].judge.end(call)
+    def _begin(self, text: _TextSoFar) -> None:
+        self._end_run()
+        self._parts.append(text)
+        self._run, self._running = text, DELTAS.get(text.kind)
 
-    def _follow(self, extra: Extra) -> None:
-        """A few kinds of `Extra` change what earlier events said."""
-        if correction := correction_in(extra):
-            index, reason, arguments = correction
-            self._call(index).judge.correct(reason)
-            if reason == "replaced":
-                self._calls[index].judge.replace(arguments)
-        if (late := late_id_in(extra)) and (start := self._call(late[0]).start):
-            self._calls[late[0]].start = msgspec.structs.replace(start, id=late[1])
+    def _end_run(self) -> None:
+        if self._running:
+            self._earlier[self._run.kind].append(self._run.read().text)
+            self._running = None
+
+    def _end_part(self, end: PartEnd) -> None:
+        if text := self._bordered:
+            text.native, text.part = text.native | end.native, None
+        self._bordered = None
+        self._end_run()
+
+    def _add_extra(self, extra: Extra) -> None:
+        self.extras.append(extra)
         match extra.data:
             case {"to": {"model": str(model)}} if extra.kind == "fallback":
                 self.model = model
@@ -194,16 +154,23 @@ class Reply:
     def _add_lifecycle(self, event: StreamStart | Done | Error) -> None:
         match event:
             case StreamStart():
+                if begins_another(event, self.id) and self._is_under_way():
+                    self.error = CUT
                 self.id, self.model = event.id, event.model
             case Done():
                 self.done, self.usage = event, event.usage
+                self.error = self.error or failure_in(event)
                 self.skipped_payloads = event.skipped_payloads
-                reasons = {0: event.finish_reason, **(event.other_finish_reasons or {})}
-                self.finish_reason = reasons.get(self._choice)
-                for index in self._calls:
-                    self._call(index).judge.clean_end = is_clean(self.finish_reason)
+                self.finish_reason = reason_of(event, self._choice)
+                for call in self._tracker.calls.values():
+                    call.part = None
+                    call.end_reply(is_clean(self.finish_reason) and not self.error)
             case Error():
                 self.error, self.usage = event, event.usage
+
+    def _is_under_way(self) -> bool:
+        has_content = any(isinstance(each, _Call) or any(each.pieces) for each in self._parts)
+        return has_content and not (self.done or self.error)
 
     def _text_of(self, kind: PartKind) -> str:
         running = _join(self._run.pieces) if self._running is DELTAS[kind] else ""
@@ -227,13 +194,14 @@ class Reply:
     @property
     def tool_calls(self) -> list[ToolCall]:
         """The calls so far, in order, without those that were withdrawn. Check `complete`."""
-        return [call for fold in self._calls.values() if (call := (fold.part or fold.read()).call)]
+        parts = (each.part or each.read() for each in self._tracker.calls.values())
+        return [call for part in parts if (call := part.call)]
 
     @property
     def parts(self) -> list[Part]:
         """The parts so far, in the turn's order, without calls that were withdrawn."""
         self._run.part = None
-        parts = (fold.part or fold.read() for fold in self._folds)
+        parts = (each.part or each.read() for each in self._parts)
         return [part for part in parts if part.call or part.kind != "call"]
 
     def to_messages(self) -> list[dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""A tool call as the user gets it. `_judge.py` decides whether it is complete."""
+"""A tool call as the user gets it. `judge.py` decides whether it is complete."""
 
 from contextlib import suppress
 from typing import Any
@@ -34,8 +34,25 @@ class ToolCall(msgspec.Struct, frozen=True):
 
 
 def parse_arguments(text: str) -> Any:
-    value = parse_json(unwrapped(text).strip() or "null")
-    return {} if value is None else value
+    return parse_json(usual_form(text).strip())
+
+
+def usual_form(arguments: str) -> str:
+    """As clients and servers demand them: `{}` for nothing or null, and not encoded twice."""
+    return "{}" if arguments.strip() in ("", "null") else unwrapped(arguments)
+
+
+def text_for_turn(call: ToolCall) -> str:
+    """A server refuses a request whose arguments are no JSON, also if the call was cut."""
+    if call.custom:
+        return call.arguments
+    return unwrapped(call.arguments) if call.complete and call.arguments.strip() else "{}"
+
+
+def object_for_turn(call: ToolCall) -> dict[str, Any]:
+    """The same, for a format whose arguments are an object."""
+    value = None if call.custom else parse_arguments(text_for_turn(call))
+    return value if isinstance(value, dict) else {}
 
 
 def unwrapped(text: str) -> str:

@@ -76,7 +76,10 @@ class Dialect(ABC):
         return
 
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
-        """The assistant's turn, for the next request. Called only with `keep_output`."""
+        """The assistant's turn, for the next request. Called only with `keep_output`.
+
+        A format that we also write renders it from public parts, so that a history can too.
+        """
         raise NotImplementedError
 
     def output(self, parts: list[Draft]) -> list[JsonObject] | None:

@@ -1,8 +1,9 @@
-"""Items to bytes: the rules that every format's writer shares.
+"""Items to bytes. One normaliser decides what is true, and a writer only spells it.
 
-composer.py  what is written when, and whether the output may end as a success
-call.py      one call on its way out
-part.py      one part on its way out, and what any format can make of its native fields
-endings.py   the endings that are failures;  halves.py  characters that are cut in two
-base.py      what a format implements
+items -> normaliser.py -> scheduler.py -> a provider's format
+                       -> page/        -> a chat page's protocol
+                       -> "events", which takes the items as they are
+
+writer.py    what the normaliser hands on, and to whom
+provider.py  what a provider's format implements;  frames.py  JSON as SSE
 """

@@ -1,13 +1,13 @@
 """AG-UI's events.
 
 The protocol has no call that is unfinished or has failed: a page runs each one that has no result,
-also after a broken connection. So a call goes out whole, and only once it is settled.
+also after a broken connection. So a call goes out whole, and only at its reply's end.
 """
 
 from ..._model.json import JsonObject
-from ..._write.base import new_id
+from ..._model.signatures import Signature
+from ..._write.frames import new_id
 from ..._write.page.protocol import Block, ShownCall, ToolResult, arguments_of, as_shown_text, event
-from ..._write.part import OutgoingPart
 
 
 class AgUi:
@@ -37,7 +37,7 @@ class AgUi:
 
     def close(self, block: Block) -> bytes:
         end = event(f"{block.kind.upper()}_MESSAGE_END", messageId=block.id)
-        end += _sealed("message", block.id, block.part)
+        end += _signed("message", block.id, block.part.signature)
         return end if block.kind == "text" else end + event("REASONING_END", messageId=block.id)
 
     def open_call(self, shown: ShownCall) -> bytes:
@@ -57,7 +57,7 @@ class AgUi:
             )
             + event("TOOL_CALL_ARGS", toolCallId=id, delta=arguments_of(call))
             + event("TOOL_CALL_END", toolCallId=id)
-            + _sealed("tool-call", id, shown.part)
+            + _signed("tool-call", id, shown.signature)
         )
 
     def refuse(self, shown: ShownCall, why: str) -> bytes:
@@ -82,9 +82,8 @@ class AgUi:
         return event("RUN_ERROR", message=words, code=category)
 
 
-def _sealed(subtype: str, id: str, part: OutgoingPart) -> bytes:
-    if not (seal := part.seal()):
+def _signed(subtype: str, id: str, signature: Signature | None) -> bytes:
+    if not signature:
         return b""
-    return event(
-        "REASONING_ENCRYPTED_VALUE", subtype=subtype, entityId=id, encryptedValue=seal.data
-    )
+    fields = {"subtype": subtype, "entityId": id, "encryptedValue": signature.data}
+    return event("REASONING_ENCRYPTED_VALUE", **fields)

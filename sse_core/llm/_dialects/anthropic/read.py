@@ -11,7 +11,7 @@ from ..._read.parts.blocks import Blocks
 from ..._read.parts.draft import Call, Draft
 from ..._read.parts.parts import Parts
 from ..._read.parts.usage import total
-from .turn import block_of, message_of
+from .turn import REPLAYED, block_of, turn_of
 
 _KINDS: dict[str, PartKind] = {"text": "text", "thinking": "reasoning"}
 
@@ -170,9 +170,9 @@ class Anthropic(Dialect):
     def _read_delta(self, index: int | None, delta: JsonObject, replayed: bool) -> None:
         kind, blocks = delta.get("type"), self._blocks
         if kind == "text_delta" or (kind is None and "text" in delta):
-            blocks.text(index, "text", delta.get("text"), replayed)
+            self._read_text(index, "text", delta.get("text"), replayed)
         elif kind == "thinking_delta":
-            blocks.text(index, "reasoning", delta.get("thinking"), replayed)
+            self._read_text(index, "reasoning", delta.get("thinking"), replayed)
         elif kind == "input_json_delta":
             blocks.add_input(index, as_arguments(delta.get("partial_json")))
         elif kind == "signature_delta":
@@ -181,10 +181,19 @@ class Anthropic(Dialect):
             if citation := delta.get("citation"):
                 blocks.grow(index, "text", {"citations": [citation]})
                 self.out.extra("citation", citation)
+        elif kind == "compaction_delta" and blocks.is_opaque(index):
+            blocks.restate(index, delta)
         elif blocks.is_opaque(index):
             blocks.grow(index, "other", delta)
         elif kind:
             self.out.extra(as_text(kind), delta)
+
+    def _read_text(self, index: int | None, kind: PartKind, text: Any, replayed: bool) -> None:
+        if replayed:
+            self.out.output.note_content()
+            self._blocks.grow(index, kind, {REPLAYED: as_text(text)})
+        else:
+            self._blocks.text(index, kind, text)
 
     def _read_signature(self, index: int | None, signature: str) -> None:
         """A gateway can send it only after the stop, if that is when its upstream did."""
@@ -200,7 +209,7 @@ class Anthropic(Dialect):
         if part and part.kind == "reasoning":
             self._unsigned = None if part.native.get("signature") else (index, part)
         if incomplete and part:
-            block = part.held[0][1] if part.kind == "other" else block_of(part)
+            block = part.held[0][1] if part.kind == "other" else block_of(part.as_part())
             self._blocks.stop(index, incomplete)
             self.out.extra("incomplete_block", {"type": block["type"], "id": block.get("id")})
         self._blocks.read_stop(index)
@@ -209,7 +218,7 @@ class Anthropic(Dialect):
         self._blocks.flush()
 
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
-        return [message_of(parts)]
+        return turn_of([part.as_part() for part in parts])
 
 
 def _count_tokens(usage: JsonObject) -> Usage:

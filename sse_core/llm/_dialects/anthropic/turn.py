@@ -1,32 +1,38 @@
-"""Rebuilding the assistant message from its parts."""
+"""The assistant message that a reply's parts make."""
 
-from ..._model.json import JsonObject, as_text
-from ..._read.parts.draft import Call, Draft
+from ..._model.items import Part
+from ..._model.json import JsonObject, as_text, sent, without
+from ..._model.signatures import with_late_signatures
+from ..._model.tool_call import object_for_turn
 
 TEXT_FIELDS = {"text": "text", "reasoning": "thinking"}  # also the types of their blocks
+REPLAYED = "replayed"  # a native field: the start of the text, which an earlier reply has shown
 
 
-def message_of(parts: list[Draft]) -> JsonObject:
-    blocks = [block_of(part) for part in parts if not part.native.get("incomplete")]
-    fallbacks = [number for number, block in enumerate(blocks) if block["type"] == "fallback"]
+def turn_of(parts: list[Part]) -> list[JsonObject]:
+    whole = [part for part in with_late_signatures(parts) if not part.native.get("incomplete")]
+    blocks = list(map(block_of, whole))
+    fallbacks = [number for number, block in enumerate(blocks) if block.get("type") == "fallback"]
     declined = fallbacks[-1] if fallbacks else 0
     answered = {as_text(block.get("tool_use_id")) for block in blocks}
     blocks[:declined] = [block for block in blocks[:declined] if not _is_void(block, answered)]
     # The API refuses an empty text block (anthropic-sdk-python#461).
-    content = [block for block in blocks if block["type"] != "text" or block["text"]]
-    return {"role": "assistant", "content": content}
+    content = [block for block in blocks if block.get("type") != "text" or block.get("text")]
+    return [{"role": "assistant", "content": content}]
 
 
-def block_of(part: Draft) -> JsonObject:
-    if isinstance(part, Call):
-        stated = part.stated or {"id": part.id, "name": part.name}
-        return stated | part.native | {"type": "tool_use", "input": part.input}
-    field = TEXT_FIELDS.get(part.kind)
-    return {"type": field, field: part.text} | part.native if field else part.native
+def block_of(part: Part) -> JsonObject:
+    if call := part.call:
+        fields = sent(type="tool_use", id=call.id, name=call.name, toolset_name=call.namespace)
+        return fields | part.native | {"input": object_for_turn(call)}
+    if part.kind == "other":
+        return part.native
+    field, text = TEXT_FIELDS.get(part.kind, "text"), as_text(part.native.get(REPLAYED)) + part.text
+    return {"type": field, field: text} | without(part.native, REPLAYED)
 
 
 def _is_void(block: JsonObject, answered: set[str]) -> bool:
     """Of a model that declined, the thinking is void, and so is a call that has no result."""
-    if block["type"].endswith("tool_use"):
+    if as_text(block.get("type")).endswith("tool_use"):
         return as_text(block.get("id")) not in answered
-    return block["type"] in ("thinking", "redacted_thinking")
+    return block.get("type") in ("thinking", "redacted_thinking")

@@ -1,20 +1,22 @@
 """Writing Messages events: one block at a time."""
 
-from ..._model.items import Error, Extra, ReasoningDelta, TextDelta, Usage
+from ..._model.items import AnyText, Error, Extra, ReasoningDelta, Usage
 from ..._model.json import JsonObject, as_objects, as_text, dump, sent, without
-from ..._write.base import (
+from ..._model.signatures import ANTHROPIC, Signature
+from ..._write.frames import typed_frame
+from ..._write.provider import (
     Closing,
+    ProviderFormat,
     Reason,
-    Writer,
     cache_writes,
+    id_of,
     message_of,
     part_of,
     status_among,
-    typed_frame,
     word_among,
 )
-from ..._write.call import OutgoingCall
-from ..._write.part import ANTHROPIC, OutgoingPart, Seal
+from ..._write.writer import OutgoingCall, OutgoingPart
+from .turn import REPLAYED
 
 _WORDS = {
     "stop": ("end_turn", "stop_sequence", "pause_turn", "compaction"),
@@ -37,7 +39,7 @@ _ERRORS = {
 _IN_THE_ENDING = ("stop_sequence", "stop_details", "container")
 
 
-class AnthropicWriter(Writer):
+class AnthropicWriter(ProviderFormat):
     """A block stops only when the next one starts, so that a late signature still finds it open."""
 
     calls = "in turn"
@@ -52,7 +54,9 @@ class AnthropicWriter(Writer):
         self._takes: str | None = None  # the type of the deltas that continue that block
         self._part_index: int | None = None  # of the open part's block, once it has one
         self._cited = 0  # of the open part's citations, those that have gone out
-        self._unsigned: int | None = None  # the index of the last thought, until it is signed
+        self._thought_index = 0  # of the last thought's block
+        self._withdrawn: list[OutgoingCall] = []  # calls of which the client has yet to hear that
+        self._open_call: OutgoingCall | None = None
         self._ending: JsonObject = {}
 
     def start(self, id: str, model: str) -> bytes:
@@ -67,22 +71,21 @@ class AnthropicWriter(Writer):
         self.part, self._takes, self._part_index, self._cited = part, None, None, 0
         return b""
 
-    def text(self, kind: TextDelta, text: str) -> bytes:
-        name = "thinking" if kind is ReasoningDelta else "text"
+    def text(self, delta: AnyText) -> bytes:
+        name = "thinking" if type(delta) is ReasoningDelta else "text"
         opening = b"" if self._takes == name else self._start_text(name)
-        return opening + self._delta({"type": f"{name}_delta", name: text})
+        return opening + self._delta({"type": f"{name}_delta", name: delta.text})
 
     def close_part(self, part: OutgoingPart) -> bytes:
-        seal, frames = _seal_of(part), b""
-        needs_block = self._unsigned is None if seal else part.origin == self.dialect
-        if seal and seal.stands_alone:
-            frames = self._start_block({"type": "redacted_thinking", "data": seal.data})
+        signature, frames = _claudes_signature(part), b""
+        needs_block = not part.signs_last_thought if signature else part.origin == self.dialect
+        if signature and signature.stands_alone:
+            frames = self._start_block({"type": "redacted_thinking", "data": signature.data})
         elif self._part_index is None and needs_block:  # although it has no text
             frames = self._start_text(_name_of(part))
-        if seal and not seal.stands_alone and self._unsigned is not None:
-            delta = {"type": "signature_delta", "signature": seal.data}
-            frames += self._delta(delta, self._unsigned)
-            self._unsigned = None
+        if signature and not signature.stands_alone:
+            delta = {"type": "signature_delta", "signature": signature.data}
+            frames += self._delta(delta, self._thought_index)
         if self._part_index is not None:
             frames += self._cite()
             if self.own(part).get("incomplete") and self._part_index == self._index:
@@ -94,14 +97,19 @@ class AnthropicWriter(Writer):
         """As Anthropic streams it, since clients read some fields only from a delta."""
         fields = without(block.native, "incomplete")
         kind = as_text(fields.get("type"))
+        if kind == "fallback" and self._withdrawn:  # which voids the calls before it
+            self._take_back()
         if kind.endswith("tool_use") and fields.get("input"):
             frames = self._start_block(fields | {"input": {}})
             frames += self._delta(
                 {"type": "input_json_delta", "partial_json": dump(fields["input"])}
             )
         elif kind == "compaction" and fields.get("content"):
-            frames = self._start_block(fields | {"content": None})
-            frames += self._delta(fields | {"type": "compaction_delta"})
+            streamed = {
+                key: fields[key] for key in ("content", "encrypted_content") if key in fields
+            }
+            frames = self._start_block(fields | dict.fromkeys(streamed))
+            frames += self._delta({"type": "compaction_delta"} | streamed)
         else:
             frames = self._start_block(fields)
         self._stop = {"incomplete": True} if block.native.get("incomplete") else {}
@@ -115,8 +123,10 @@ class AnthropicWriter(Writer):
     def open_call(self, call: OutgoingCall) -> bytes:
         # Another provider's namespace is no toolset, and Vercel's client throws at an unknown one.
         toolset = call.namespace if call.origin in (None, self.dialect) else None
-        fields = sent(id=call.id, name=call.name, input={}, toolset_name=toolset)
-        return self._start_block({"type": "tool_use", **self.own(call), **fields})
+        fields = sent(id=id_of(call), name=call.name, input={}, toolset_name=toolset)
+        frames = self._start_block({"type": "tool_use", **self.own(call), **fields})
+        self._open_call = call
+        return frames
 
     def arguments(self, call: OutgoingCall, text: str) -> bytes:
         return self._delta({"type": "input_json_delta", "partial_json": text})
@@ -125,6 +135,17 @@ class AnthropicWriter(Writer):
         if how == "failed":  # no stop, at which a client might run it
             self._stop = None
         return self._stop_block()
+
+    def withdraw(self, call: OutgoingCall) -> None:
+        """Nothing more can be written until a mark or a fallback has told the client as much."""
+        if call.origin != self.dialect:
+            super().withdraw(call)
+        self._withdrawn.append(call)
+
+    def amend_call(self, call: OutgoingCall, news: JsonObject) -> bytes:
+        if news.get("incomplete") and call in self._withdrawn:
+            self._take_back()
+        return b""
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
         ending = self._message_delta(word_among(_WORDS[reason], word), usage or Usage())
@@ -137,17 +158,22 @@ class AnthropicWriter(Writer):
     def error_body(self, error: Error) -> JsonObject:
         return {"type": "error", "error": {"type": _word_for(error), "message": message_of(error)}}
 
+    def _take_back(self) -> None:
+        if self._open_call in self._withdrawn:
+            self._stop = {"incomplete": True}
+        self._withdrawn.clear()
+
     def _start_text(self, name: str) -> bytes:
         is_the_parts = self.part is not None and _name_of(self.part) == name
         native = self.own(self.part) if is_the_parts else {}
-        block = {"type": name, name: ""} | without(native, "signature", "incomplete")
+        block = {"type": name, name: ""} | without(native, "signature", "incomplete", REPLAYED)
         if name == "thinking":
             block["signature"] = ""
         if block.get("citations"):
             block["citations"] = []
         frames = self._start_block(block)
         self._takes = name
-        self._unsigned = self._index if name == "thinking" else self._unsigned
+        self._thought_index = self._index if name == "thinking" else self._thought_index
         self._part_index = self._index if is_the_parts else self._part_index
         return frames + self._cite() if is_the_parts else frames
 
@@ -168,8 +194,14 @@ class AnthropicWriter(Writer):
         return typed_frame("content_block_delta", index=index, delta=delta)
 
     def _stop_block(self) -> bytes:
-        stop, self._stop, self._takes = self._stop, None, None
-        return b"" if stop is None else typed_frame("content_block_stop", index=self._index, **stop)
+        if self._withdrawn:
+            raise self._withdrawn[0].unwritable("was withdrawn")
+        stop, self._stop, self._takes, self._open_call = self._stop, None, None, None
+        if stop is None:
+            return b""
+        frames = typed_frame("content_block_stop", index=self._index, **stop)
+        self._index -= "incomplete" in stop  # clients drop such a block, so its index is free again
+        return frames
 
     def _message_delta(self, word: str | None, usage: Usage) -> bytes:
         inside = without(self._ending, "context_management")
@@ -182,9 +214,13 @@ def _name_of(part: OutgoingPart) -> str:
     return "thinking" if part.kind == "reasoning" else "text"
 
 
-def _seal_of(part: OutgoingPart) -> Seal | None:
-    seal = part.seal()
-    return seal if seal and seal.format == ANTHROPIC and part.kind == "reasoning" else None
+def _claudes_signature(part: OutgoingPart) -> Signature | None:
+    signature = part.signature
+    return (
+        signature
+        if signature and signature.format == ANTHROPIC and part.kind == "reasoning"
+        else None
+    )
 
 
 def _word_for(error: Error) -> str:

@@ -13,9 +13,9 @@ from ..._model.json import (
     as_arguments,
     as_objects,
     as_text,
+    clean_copy,
     dump,
     extend_text,
-    settled,
 )
 
 # The steps of an RFC 9535 path to one value: [0], ['name'], ["name"] and .name
@@ -51,7 +51,7 @@ def arguments_of(pieces: list[list[Any]], cut: bool) -> str:
             root[0] |= fields
         else:
             root[0] = fields
-    args = settled(root[0])
+    args = clean_copy(root[0])
     if cut or inside_string:  # left unclosed, so that it cannot be taken for all the arguments
         return dump(args or {}).rstrip("}]").removesuffix('"' if inside_string else "")
     return as_arguments(args)

@@ -13,6 +13,7 @@ from ..._read.parts.parts import Parts
 from ..._read.parts.usage import total
 from ..._read.provider_errors import provider_error
 from .partial_args import FunctionCall, arguments_of, pieces_of
+from .turn import turn_of
 
 _CANDIDATE_EXTRAS = (
     "groundingMetadata",
@@ -115,8 +116,7 @@ class Gemini(Dialect):
         text, is_call = as_text(part.get("text")), isinstance(part.get("functionCall"), dict)
         is_plain = part.keys() <= {"text", "thought"}
         if text and (is_plain or is_call):
-            self.out.text(run := self.out.run(kind, choice), text)
-            run.stated = run.stated or (part if is_plain else sent(thought=part.get("thought")))
+            self.out.text(self.out.run(kind, choice), text)
         if is_call:
             self._read_call(part, choice)
         elif not is_plain:  # a signature must go back in the very part that brought it
@@ -130,7 +130,7 @@ class Gemini(Dialect):
             kind, native = "other", part
         else:  # None tells a writer that there was not even an empty text
             native = without(part, "text", "thought") | ({} if "text" in part else {"text": None})
-        self.out.add_part(kind, native, choice, text).stated = part
+        self.out.add_part(kind, native, choice, text)
 
     def _read_call(self, part: JsonObject, choice: int) -> None:
         function, call = conform(FunctionCall, part["functionCall"]), self._open.get(choice)
@@ -141,7 +141,8 @@ class Gemini(Dialect):
         if choice not in self._open:
             if not (function.name or function.args or function.partialArgs):
                 if signature := part.get("thoughtSignature"):  # of the part before it
-                    self.out.add_part("reasoning", {"thoughtSignature": signature}, choice)
+                    native = {"thoughtSignature": signature, "functionCall": None}
+                    self.out.add_part("reasoning", native, choice)
                 return
             self._open[choice] = self.out.open_call(choice)
             self._starts[choice] = FunctionCall(function.id, function.name, willContinue=True)
@@ -165,20 +166,7 @@ class Gemini(Dialect):
             self._end_call(choice, cut=True)
 
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
-        content: list[JsonObject] = []
-        for part in parts:
-            if isinstance(part, Call):
-                args = part.input if part.judge.data or not part.judge.complete else None
-                function = sent(id=part.id, name=part.name, args=args)
-                content.append({"functionCall": function} | part.native)
-            elif self.out.has_markup and part.kind == "text" and part.stated and not part.pieces:
-                content += [part.native | {"text": ""}] if part.native else []  # it was all markup
-            elif part.stated or part.pieces:
-                content.append(part.stated | sent(text=part.text or None))
-            elif content:
-                content[-1] = part.native | content[-1]
-        # An empty one is refused (google-gemini/gemini-cli#7769).
-        return [{"role": "model", "parts": content}] if content else []
+        return turn_of([part.as_part() for part in parts])
 
 
 def _adds_up(usage: JsonObject) -> bool:

@@ -1,28 +1,36 @@
 """Writing Gemini's chunks, in which a call comes whole."""
 
-from ..._model.items import KINDS, Error, Extra, ReasoningDelta, TextDelta, Usage
+from ..._model.items import KINDS, AnyText, Error, Extra, Part, ReasoningDelta, Usage
 from ..._model.json import JsonObject, load_object, may_be_deep, sent
-from ..._write.base import (
+from ..._model.signatures import GOOGLE, Signature, signature_of
+from ..._write.frames import as_it_was, frame
+from ..._write.provider import (
     Closing,
+    ProviderFormat,
     Reason,
-    Writer,
-    as_it_was,
-    frame,
+    ThoughtSeparator,
+    id_of,
     message_of,
     part_of,
     status_among,
     word_among,
 )
-from ..._write.call import OutgoingCall
-from ..._write.part import GOOGLE, OutgoingPart, Thoughts
+from ..._write.writer import OutgoingCall, OutgoingPart
+from .turn import wire_part
 
 _WORDS = {
     "stop": ("STOP", "OTHER"),
-    "length": ("MAX_TOKENS",),
+    "length": ("MAX_TOKENS", "CONTINUATION", "IMAGE_OTHER"),
     "tool_calls": ("STOP",),
     "content_filter": (
         *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "LANGUAGE"),
-        *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
+        *(
+            "IMAGE_SAFETY",
+            "IMAGE_PROHIBITED_CONTENT",
+            "IMAGE_RECITATION",
+            "ESCALATION",
+            "MODEL_ARMOR",
+        ),
     ),
 }
 _STATUSES = {
@@ -40,7 +48,7 @@ _SOURCES = ("groundingMetadata", "citationMetadata", "urlContextMetadata")
 _AROUND_ARGUMENTS = 7  # levels of a chunk
 
 
-class GeminiWriter(Writer):
+class GeminiWriter(ProviderFormat):
     calls = "at once"
     dialect = "gemini"
     id_prefix = ""
@@ -48,10 +56,10 @@ class GeminiWriter(Writer):
     def __init__(self) -> None:
         super().__init__()
         self._envelope: JsonObject = {}
+        self._ending: JsonObject = {}
         self._arguments = ""
         self._signed: list[str] | None = None  # the text of a part that must go out in one piece
-        self._thoughts = Thoughts()
-        self._signatures: dict[str, str] = {}  # that came before their call, by its id
+        self._thoughts = ThoughtSeparator()
 
     def start(self, id: str, model: str) -> bytes:
         self._envelope = {"modelVersion": model, "responseId": id}
@@ -62,7 +70,8 @@ class GeminiWriter(Writer):
         self._thoughts.note(part, self.dialect)
         return b""
 
-    def text(self, kind: TextDelta, text: str) -> bytes:
+    def text(self, delta: AnyText) -> bytes:
+        kind, text = type(delta), delta.text
         if self._signed is not None and self.part and self.part.kind == KINDS[kind]:
             self._signed.append(text)
             self.budget.spend(len(text) + 60)
@@ -76,20 +85,18 @@ class GeminiWriter(Writer):
         pieces, self._signed, self.part = self._signed or [], None, None
         self.budget.spend(-sum(len(piece) + 60 for piece in pieces))
         if native := self.own(part):
-            fields = {"text": "".join(pieces), "thought": part.kind == "reasoning" or None}
-            return self._chunk(sent(**(native | fields if pieces else fields | native)))
-        if not ((seal := part.seal()) and seal.format == GOOGLE and part.origin == "openai-chat"):
+            return self._chunk(wire_part(Part(part.kind, "".join(pieces), native=native)))
+        signature = _through_chat(part.origin, part.signature)
+        if not signature or signature.id:  # one that names a call goes out with that
             return b""
-        if seal.id:  # OpenRouter names the call that it signs
-            self.budget.spend(len(seal.id) + len(seal.data) + 200)
-            self._signatures[seal.id] = seal.data
-            return b""
-        return self._chunk({"text": "", "thoughtSignature": seal.data})
+        return self._chunk({"text": "", "thoughtSignature": signature.data})
 
     def block(self, block: OutgoingPart) -> bytes:
         return self._chunk(block.native)
 
     def extra(self, extra: Extra) -> bytes:
+        if extra.kind == "continuationToken":  # with which the SDK asks for the rest
+            self._ending = {extra.kind: extra.data}
         if extra.kind not in _SOURCES:
             return b""
         return self._chunk({"text": ""}, **{extra.kind: extra.data})
@@ -111,23 +118,22 @@ class GeminiWriter(Writer):
         text, self._arguments = self._arguments, ""
         if how != "complete":  # a client runs any call that it is given
             return b""
-        id = call.id if call.has_id or call.origin != self.dialect else None
-        seal = call.seal() if call.origin == "openai-chat" else None
-        signature = (
-            seal.data if seal and seal.format == GOOGLE else self._signatures.pop(call.id, None)
-        )
+        id = call.id if call.origin == self.dialect else id_of(call)
+        named = self.signatures.of_calls.pop(call.id or "", None)
+        signature = _through_chat(call.origin, signature_of(call.as_part())) or named
         function = sent(id=id, name=call.name, args=as_it_was(text))
-        return self._chunk(sent(functionCall=function, thoughtSignature=signature) | self.own(call))
+        fields = sent(functionCall=function, thoughtSignature=signature and signature.data)
+        return self._chunk(fields | self.own(call))
 
     def finish(self, reason: Reason, word: str | None, usage: Usage | None) -> bytes:
-        unplaced = ({"text": "", "thoughtSignature": data} for data in self._signatures.values())
-        last = self._chunk({"text": ""}, usage, finishReason=word_among(_WORDS[reason], word))
-        return b"".join(map(self._chunk, unplaced)) + last
+        unplaced = self.signatures.of_calls.values()
+        frames = [self._chunk({"text": "", "thoughtSignature": each.data}) for each in unplaced]
+        ending = {"finishReason": word_among(_WORDS[reason], word), **self._ending}
+        return b"".join(frames) + self._chunk({"text": ""}, usage, **ending)
 
     def fail(self, error: Error) -> bytes:
-        held = self.close_part(self.part) if self.part and self._signed else b""
         usage = error.usage and _usage(error.usage)
-        return held + frame(self.error_body(error) | sent(usageMetadata=usage))
+        return frame(self.error_body(error) | sent(usageMetadata=usage))
 
     def error_body(self, error: Error) -> JsonObject:
         word, code = _word_for(error)
@@ -137,6 +143,13 @@ class GeminiWriter(Writer):
         candidate = {"content": {"parts": [part], "role": "model"}, **fields, "index": 0}
         counts = usage and _usage(usage)
         return frame(sent(candidates=[candidate], usageMetadata=counts) | self._envelope)
+
+
+def _through_chat(origin: str | None, signature: Signature | None) -> Signature | None:
+    """Google's signature, if it came by way of chat."""
+    return (
+        signature if signature and signature.format == GOOGLE and origin == "openai-chat" else None
+    )
 
 
 def _word_for(error: Error) -> tuple[str, int]:

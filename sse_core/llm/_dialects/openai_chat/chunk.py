@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from ..._model.budget import Budget
 from ..._model.items import Done, Error, StreamEvent, StreamStart, ToolCallDelta, ToolCallStart
-from ..._model.json import DONE_MARKER, JsonObject, conform, load_object, settled
-from ..._read.filters.surrogates import may_hold_surrogates
+from ..._model.json import DONE_MARKER, JsonObject, clean_copy, conform, load_object
+from ..._model.surrogates import may_hold_surrogates
 from ..._read.parts.fragments import Fragment
 from ..._read.parts.usage import UsageLedger
 from ..._read.provider_errors import find_stated_error
@@ -27,7 +27,7 @@ def parse_chat_chunk(data: str | bytes) -> list[StreamEvent]:
         return [Done()]
     payload = load_object(text) or {}
     if may_hold_surrogates(text):
-        payload = settled(payload)  # no other chunk will bring a missing half
+        payload = clean_copy(payload)  # no other chunk will bring a missing half
     chunk, calls = conform(chat.Chunk, payload), Counter[int]()
     events = list(_content(chunk, calls))
     if ending := _error(chunk, payload) or _finish(chunk, calls):
@@ -40,7 +40,7 @@ def parse_chat_chunk(data: str | bytes) -> list[StreamEvent]:
 
 def _content(chunk: chat.Chunk, calls: Counter[int]) -> Iterator[StreamEvent]:
     """Counts the calls of each choice in `calls`."""
-    content, started = chat.Content(), False
+    content, started = chat.ChatContent(), False
     for choice in chunk.choices or ():
         index, delta = choice.index or 0, content.delta_of(choice)
         if delta.get("role") and not started:

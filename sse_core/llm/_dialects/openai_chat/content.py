@@ -23,6 +23,7 @@ from ..._model.json import (
     as_text,
     conform,
     count,
+    extend_text,
     has_content,
 )
 from ..._read.dialect import Payload
@@ -83,7 +84,7 @@ class Chunk(Payload, gc=False):
     base_resp: Any = None
 
 
-class Content:
+class ChatContent:
     """Finds each piece of content once, though servers restate it in several fields."""
 
     def __init__(self) -> None:
@@ -182,6 +183,35 @@ def text_in(value: Any) -> str:
     if isinstance(value, dict):
         return next(filter(None, (text_in(value.get(key)) for key in PART_TEXT)), "")
     return as_text(value)
+
+
+def merge_part(parts: list[JsonObject], part: JsonObject) -> None:
+    """Add a streamed part to a list, joining it to the last one if it continues that."""
+    if not parts or not continues(parts[-1], part):
+        parts.append({})
+    merged = parts[-1]
+    for key, value in part.items():
+        if key in PART_TEXT and isinstance(value, str):
+            extend_text(merged, key, value)
+        elif key in PART_TEXT and isinstance(value, list):
+            if type(merged.get(key)) is not list:
+                merged[key] = []
+            for inner in as_objects(value):
+                merge_part(merged[key], inner)
+        elif key not in merged or (value and key not in PART_TEXT):
+            merged[key] = value
+
+
+def continues(last: JsonObject, part: JsonObject) -> bool:
+    if any(key in last and key in part and last[key] != part[key] for key in ("type", "index")):
+        return False
+    if last.get("id") and part.get("id") and last["id"] != part["id"]:
+        return False
+    if last.get("signature") and part.get("signature") != last["signature"] and text_in(part):
+        return False  # a signature seals the text before it
+    if last.get("signature") and part.get("signature") not in (None, "", last["signature"]):
+        return False
+    return "data" not in part and any(key in part for key in (*PART_TEXT, "signature"))
 
 
 def is_signed(part: JsonObject) -> bool:

@@ -2,21 +2,46 @@
 
 from typing import Any
 
-from ..._model.json import JsonObject, as_object, as_objects, has_content, settled
+from ..._model.json import JsonObject, as_object, as_objects, clean_copy, has_content, sent
+from ..._read.parts.draft import Draft
 from ..._read.parts.parts import Parts
-from .content import PART_TEXT, SIGNATURES, TEXT_PARTS, is_signed, text_in
-from .turn import continues, merge_part
+from .content import (
+    PART_TEXT,
+    REASONING,
+    SIGNATURES,
+    TEXT_PARTS,
+    continues,
+    is_signed,
+    merge_part,
+    text_in,
+)
 
 
-def add_thoughts(out: Parts, field: str, entries: list[JsonObject], text: str, choice: int) -> None:
+def places_of_thought(delta: JsonObject) -> JsonObject:
+    """Where this delta has reasoning, apart from the lists that `add_thoughts` reads."""
+    places: JsonObject = {key: "" for key in REASONING if text_in(delta.get(key))}
+    for entry in as_objects(delta.get("content")):
+        if entry.get("type") in ("thinking", "reasoning") and not places:
+            places["content"] = [_without_text(entry)]
+    return places
+
+
+def thought_in(out: Parts, places: JsonObject, choice: int, fresh: bool = False) -> Draft:
+    run = out.run("reasoning", choice, fresh)
+    run.label = places | run.label
+    return run
+
+
+def add_thoughts(out: Parts, delta: JsonObject, field: str, text: str, choice: int) -> None:
     """Each entry of a list such as `reasoning_details` is a part, since a signature seals one.
 
     `text` is the delta's reasoning, which the entries mirror.
     """
+    entries, places = as_objects(delta[field]), places_of_thought(delta)
     merged: list[JsonObject] = []
     for entry in entries:
         merge_part(merged, entry)
-    entries = settled(merged) if len(entries) > 1 else entries
+    entries = clean_copy(merged) if len(entries) > 1 else entries
     texts = list(filter(None, map(text_in, entries)))[::-1]
     for entry in entries:
         if not (text_in(entry) or is_signed(entry)):
@@ -24,13 +49,15 @@ def add_thoughts(out: Parts, field: str, entries: list[JsonObject], text: str, c
         run = out.running("reasoning", choice)
         last = as_objects(run.native.get(field)) if run else []
         goes_on = not last or continues(last[-1], entry)
-        shell = {key: value for key, value in _without_text(entry).items() if value is not None}
-        if last and goes_on:
-            shell = shell | last[-1] | {key: value for key, value in shell.items() if value}
+        shell = _shell_of(entry, last[-1] if last and goes_on else {})
+        if text_in(entry) and not text and (not (run and goes_on) or text_in(last)):
+            kept = [dict(last[-1])] if last and goes_on else []  # no delta has shown this text
+            merge_part(kept, entry)
+            shell = clean_copy(kept[-1])
         if not (run or text_in(entry)):
             out.sign({field: [shell]}, choice)
             continue
-        run = out.run("reasoning", choice, fresh=not goes_on)
+        run = thought_in(out, places, choice, fresh=not goes_on)
         if [shell] != last or not goes_on:
             run.note({field: [shell]})
         if text_in(entry):
@@ -40,7 +67,12 @@ def add_thoughts(out: Parts, field: str, entries: list[JsonObject], text: str, c
             out.text(run, text[:end])
             text = text[end:]
     if text:
-        out.text(out.run("reasoning", choice), text)
+        out.text(thought_in(out, places, choice), text)
+
+
+def _shell_of(entry: JsonObject, earlier: JsonObject) -> JsonObject:
+    shell = sent(**_without_text(entry))
+    return shell | earlier | {key: value for key, value in shell.items() if value}
 
 
 def attach(out: Parts, kind: str, data: Any, choice: int) -> None:

@@ -13,15 +13,15 @@ from ..._model.items import (
     RefusalDelta,
     StreamEvent,
 )
-from ..._model.json import REFUSED, JsonObject, as_objects
+from ..._model.json import REFUSED, JsonObject
 from ..._read.dialect import Dialect, Outcome
-from ..._read.parts.draft import Draft
+from ..._read.parts.draft import Call, Draft
 from ..._read.parts.fragments import Fragment
 from ..._read.parts.parts import Parts
 from ..._read.provider_errors import status_error
-from .content import REASONING_LISTS, Choice, Chunk, Content, count_tokens, error_in, usages_in
-from .natives import add_thoughts, attach, attach_signature
-from .turn import Turn
+from .content import REASONING_LISTS, ChatContent, Choice, Chunk, count_tokens, error_in, usages_in
+from .natives import add_thoughts, attach, attach_signature, places_of_thought, thought_in
+from .turn import LEGACY, turn_of
 
 
 class TokenFunction(msgspec.Struct, gc=False, forbid_unknown_fields=True):
@@ -80,8 +80,8 @@ class OpenAiChat(Dialect):
 
     def __init__(self, out: Parts) -> None:
         super().__init__(out)
-        self._content = Content()
-        self._turn = Turn() if out.keep_output else None
+        self._content = ChatContent()
+        self._has_empty_thought = self._has_named_thought = False  # in reasoning_content
         self._is_streaming = False  # deltas have brought content, so a token can say nothing new
         self._text: Draft | None = None  # where the shortcut's last token of each kind went
         self._thought: Draft | None = None
@@ -112,12 +112,12 @@ class OpenAiChat(Dialect):
             if (run := self._thought) and run.sink:
                 run.sink(ReasoningDelta(reasoning))
             else:
-                self.out.text(run := self.out.run("reasoning"), reasoning)
-                self._thought = run
+                self._thought = self._thought_in(msgspec.structs.asdict(delta), 0)
+                self.out.text(self._thought, reasoning)
         else:
             return False
-        if self._turn:
-            self._turn.add_delta(msgspec.structs.asdict(delta))
+        if delta.reasoning_content == "":
+            self._has_empty_thought = True
         if token.usage:
             self.out.usage.add(token.usage, count_tokens)
         return True
@@ -139,20 +139,25 @@ class OpenAiChat(Dialect):
 
     def _read_choice(self, choice: Choice, index: int) -> None:
         out, delta = self.out, self._content.delta_of(choice)
-        if self._turn and not index:
-            self._turn.add_delta(delta)
+        if not index:
+            self._has_empty_thought |= delta.get("reasoning_content") == ""
+            self._has_named_thought |= bool(delta.get("reasoning_content"))
         if delta.get("role"):
             out.identify(None, None, start=True)
         found = list(self._content.in_delta(delta, index))
         if field := next(filter(delta.get, REASONING_LISTS), None):
             thought = found.pop(0) if found and type(found[0]) is ReasoningDelta else None
             text = getattr(thought, "text", "")
-            add_thoughts(out, field, as_objects(delta[field]), text, index)
+            add_thoughts(out, delta, field, text, index)
         named = None
         for piece in found:
             if isinstance(piece, Fragment):
                 call = out.fragment(piece, index, beside=named)
                 named = call if piece.name else None
+                if piece.name and delta.get(LEGACY):
+                    call.note({LEGACY: True})
+            elif isinstance(piece, ReasoningDelta):
+                out.text(self._thought_in(delta, index), piece.text)
             else:
                 self._say(piece)
         attach_signature(out, delta.get("extra_content"), index)
@@ -165,12 +170,19 @@ class OpenAiChat(Dialect):
             case Extra(kind, data, choice):
                 self.out.extra(kind, data, choice)
                 attach(self.out, kind, data, choice)
-            case (
-                ContentDelta(text, choice)
-                | ReasoningDelta(text, choice)
-                | RefusalDelta(text, choice)
-            ):
+            case ContentDelta(text, choice) | RefusalDelta(text, choice):
                 self.out.text(self.out.run(KINDS[type(event)], choice), text)
 
+    def _thought_in(self, delta: JsonObject, choice: int) -> Draft:
+        self._has_named_thought |= not choice and bool(delta.get("reasoning_content"))
+        return thought_in(self.out, places_of_thought(delta), choice)
+
+    def flush(self) -> None:
+        # DeepSeek refuses the next request without its reasoning_content, even an empty one
+        # (craft-ai-agents/craft-agents-oss#703).
+        if self._has_empty_thought and not self._has_named_thought and self.out.has_content:
+            self.out.add_late_thought({"reasoning_content": ""})
+
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
-        return [self._turn.message(parts, self.out.has_markup)] if self._turn else []
+        in_order = sorted(parts, key=lambda part: part.index if isinstance(part, Call) else -1)
+        return turn_of([part.as_part() for part in in_order])

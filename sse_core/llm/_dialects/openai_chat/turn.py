@@ -1,102 +1,83 @@
-"""Rebuilding the assistant message.
+"""The assistant message that a reply's parts make.
 
-Its calls come from the parts. The rest is merged from the deltas, since a server may mirror one
-thought in several fields, and wants each of them back.
+A server may mirror one thought in several fields, and wants each of them back. So a thought's
+native fields name them, with an empty string where the text belongs.
 """
 
 from typing import Any
 
-from ..._model.json import JsonObject, as_objects, as_text, extend_text, has_content, sent
-from ..._read.parts.draft import Call, Draft
-from .content import PART_TEXT, REASONING, REASONING_LISTS, SIGNATURES, text_in
+from ..._model.items import Part
+from ..._model.json import JsonObject, as_object, as_objects, as_text, clean_copy, sent, without
+from ..._model.tool_call import ToolCall, text_for_turn
+from .content import PART_TEXT, REASONING, REASONING_LISTS, SIGNATURES, merge_part
+
+LEGACY = "function_call"  # a native field of a call that came under this name
 
 
-class Turn:
-    """The assistant message, with each field that a server wants back under its own name."""
-
-    def __init__(self) -> None:
-        self._fields: JsonObject = {}
-        self._parts: list[JsonObject] = []
-        self._legacy_call = False
-
-    def add_delta(self, delta: JsonObject) -> None:
-        content = delta.get("content")
-        for part in content if isinstance(content, list) else (content,):
-            if isinstance(part, dict):
-                merge_part(self._parts, part)
-            elif text := as_text(part):
-                merge_part(self._parts, {"type": "text", "text": text})
-        for key, value in delta.items():
-            # DeepSeek refuses the next request without its reasoning_content, even an empty one
-            # (craft-ai-agents/craft-agents-oss#703).
-            if value or (key == "reasoning_content" and value == ""):
-                self._add_field(key, value)
-
-    def _add_field(self, key: str, value: Any) -> None:
-        if key in (*REASONING, *SIGNATURES, "refusal"):
-            extend_text(self._fields, key, text_in(value))
-        elif key in (*REASONING_LISTS, "images"):
-            for part in as_objects(value):
-                merge_part(self._fields.setdefault(key, []), part)
-        elif key == "extra_content":
-            self._fields[key] = value
-        elif key == "audio" and isinstance(value, dict) and value.get("id"):
-            self._fields[key] = {"id": value["id"]}  # a request refers to audio by its id alone
-        elif key == "function_call" and has_content(value):
-            self._legacy_call = True
-
-    def message(self, parts: list[Draft], has_markup: bool) -> JsonObject:
-        if has_markup:
-            text = "".join(part.text for part in parts if part.kind == "text")
-            self._parts = [part for part in self._parts if part.get("type") != "text"]
-            self._parts += [{"type": "text", "text": text}] if text else []
-        listed = sorted((part for part in parts if isinstance(part, Call)), key=lambda c: c.index)
-        calls = list(map(wire_call, listed))
-        message = {"role": "assistant", "content": self._content(bool(calls)), **self._fields}
-        if self._legacy_call and len(calls) == 1 and "id" not in calls[0]:
-            message["function_call"] = calls[0].get("function")
-        elif calls:
-            message["tool_calls"] = calls
-        return message
-
-    def _content(self, has_calls: bool) -> Any:
-        match self._parts:
-            case []:
-                return None if has_calls or "refusal" in self._fields else ""
-            case [{"type": "text", "text": text}]:
-                return text
-        return self._parts
+def turn_of(parts: list[Part]) -> list[JsonObject]:
+    fields, calls = _fields_of(parts), [part for part in parts if part.call]
+    content = _content_of(parts) or (None if calls or "refusal" in fields else "")
+    message = {"role": "assistant", "content": content, **fields}
+    wire = [wire_call(part.call, part.native) for part in calls if part.call]
+    if len(calls) == 1 and LEGACY in calls[0].native and "id" not in wire[0]:
+        message[LEGACY] = wire[0].get("function")
+    elif calls:
+        message["tool_calls"] = wire
+    return [message]
 
 
-def wire_call(call: Call) -> JsonObject:
-    kind, field = ("custom", "input") if call.judge.custom else ("function", "arguments")
-    return sent(id=call.id, type=kind) | {kind: {"name": call.name, field: call.text}} | call.native
+def wire_call(call: ToolCall, native: JsonObject) -> JsonObject:
+    kind, field = ("custom", "input") if call.custom else ("function", "arguments")
+    body = {kind: {"name": call.name, field: text_for_turn(call)}}
+    return sent(id=call.id, type=kind) | body | without(native, LEGACY)
 
 
-def merge_part(parts: list[JsonObject], part: JsonObject) -> None:
-    """Add a streamed part to a list, joining it to the last one if it continues that."""
-    if not parts or not continues(parts[-1], part):
-        parts.append({})
-    merged = parts[-1]
-    for key, value in part.items():
-        if key in PART_TEXT and isinstance(value, str):
-            extend_text(merged, key, value)
-        elif key in PART_TEXT and isinstance(value, list):
-            if type(merged.get(key)) is not list:
-                merged[key] = []
-            for inner in as_objects(value):
-                merge_part(merged[key], inner)
-        elif key not in merged or (value and key not in PART_TEXT):
-            merged[key] = value
+def with_text(entries: Any, text: str) -> list[JsonObject]:
+    """Put the text back where the decoder left its place empty."""
+    filled = []
+    for entry in as_objects(entries):
+        place = next((key for key in PART_TEXT if entry.get(key) == ""), None)
+        nested = next((key for key in PART_TEXT if as_objects(entry.get(key))), None)
+        if place:
+            filled.append(entry | {place: text})
+        else:
+            filled.append(entry | {nested: with_text(entry[nested], text)} if nested else entry)
+        text = ""
+    return filled
 
 
-def continues(last: JsonObject, part: JsonObject) -> bool:
-    if any(key in last and key in part and last[key] != part[key] for key in ("type", "index")):
-        return False
-    if last.get("id") and part.get("id") and last["id"] != part["id"]:
-        return False
-    if last.get("signature") and part.get("signature") != last["signature"] and text_in(part):
-        return False  # a signature seals the text before it
-    if last.get("signature") and part.get("signature") not in (None, "", last["signature"]):
-        return False
-    return "data" not in part and any(key in part for key in (*PART_TEXT, "signature"))
+def _content_of(parts: list[Part]) -> Any:
+    content: list[JsonObject] = []
+    for part in parts:
+        if part.kind == "text" and part.text:
+            merge_part(content, {"type": "text", "text": part.text})
+        elif part.kind == "reasoning":
+            for entry in with_text(part.native.get("content"), part.text):
+                merge_part(content, entry)
+        elif part.kind == "other" and "type" in part.native:
+            content.append(part.native)
+    match clean_copy(content):
+        case [{"type": "text", "text": text}]:
+            return text
+        case entries:
+            return entries
+
+
+def _fields_of(parts: list[Part]) -> JsonObject:
+    texts: dict[str, list[str]] = {}
+    fields: JsonObject = {}
+    for part in parts:
+        if part.kind == "refusal":
+            texts.setdefault("refusal", []).append(part.text)
+        is_field = part.kind == "reasoning" or (part.kind == "other" and "type" not in part.native)
+        for key, value in part.native.items() if is_field else ():
+            if key in (*REASONING, *SIGNATURES):
+                texts.setdefault(key, []).append(part.text if key in REASONING else as_text(value))
+            elif key in (*REASONING_LISTS, "images"):
+                for entry in with_text(value, part.text):
+                    merge_part(fields.setdefault(key, []), entry)
+            elif key == "extra_content":
+                fields[key] = value
+            elif key == "audio" and (id := as_object(value).get("id")):
+                fields[key] = {"id": id}  # a request refers to audio by its id alone
+    return {key: "".join(pieces) for key, pieces in texts.items()} | dict(clean_copy(fields))

@@ -4,19 +4,35 @@ import time
 from typing import Any
 
 from ..._model.budget import size_of
-from ..._model.items import ContentDelta, Error, ReasoningDelta, RefusalDelta, TextDelta, Usage
-from ..._model.json import JsonObject, as_objects, sent
-from ..._write.base import Closing, Reason, Writer, cache_writes, frame, to_json
-from ..._write.call import OutgoingCall
-from ..._write.part import GOOGLE, OutgoingPart, Seal, Thoughts
-from .content import PART_TEXT, SIGNATURES
+from ..._model.items import (
+    AnyText,
+    ContentDelta,
+    Error,
+    ReasoningDelta,
+    RefusalDelta,
+    Usage,
+)
+from ..._model.json import JsonObject, as_objects, sent, without
+from ..._model.signatures import GOOGLE, Signature, signature_of
+from ..._write.frames import frame, to_json
+from ..._write.provider import (
+    Closing,
+    ProviderFormat,
+    Reason,
+    ThoughtSeparator,
+    cache_writes,
+    id_of,
+)
+from ..._write.writer import OutgoingCall, OutgoingPart
+from .content import REASONING, SIGNATURES
 from .errors import body_for
+from .turn import LEGACY, with_text
 
 _FIELDS = {ContentDelta: b"content", ReasoningDelta: b"reasoning_content", RefusalDelta: b"refusal"}
 _CHOICE_END = b',"logprobs":null,"finish_reason":%b}]}\n\n'
 
 
-class ChatWriter(Writer):
+class ChatWriter(ProviderFormat):
     """The openai SDK raises at a second chunk with a list whose entries have no index.
 
     So all such lists wait for the last chunk.
@@ -32,12 +48,15 @@ class ChatWriter(Writer):
         self._envelope: JsonObject = {}
         self._opening = b""  # all that comes before a delta, encoded once
         self._numbers: dict[OutgoingCall, int] = {}
-        self._thoughts = Thoughts()
+        self._thoughts = ThoughtSeparator()
         self._thought: bytearray | None = None  # the open one, which its signature goes out with
         self._details = 0  # entries of reasoning_details
-        self._sealed_items: set[object] = set()  # of Responses, which encrypts each one twice
         self._lists: dict[str, list[JsonObject]] = {}
         self._sources: JsonObject = {}
+
+    def own(self, part: OutgoingPart | OutgoingCall | None) -> JsonObject:
+        """Without the names of the fields that it came in, since we write the usual ones."""
+        return without(super().own(part), *REASONING, LEGACY)
 
     def start(self, id: str, model: str) -> bytes:
         self._envelope = {
@@ -55,7 +74,8 @@ class ChatWriter(Writer):
         self._thought = bytearray() if part.kind == "reasoning" and may_be_signed else None
         return b""
 
-    def text(self, kind: TextDelta, text: str) -> bytes:
+    def text(self, delta: AnyText) -> bytes:
+        kind, text = type(delta), delta.text
         if kind is ReasoningDelta:
             if self._thought is not None:
                 self._thought += (data := text.encode("utf-8", "surrogatepass"))
@@ -70,11 +90,11 @@ class ChatWriter(Writer):
         self.budget.spend(-len(data))
         text, native = data.decode("utf-8", "surrogatepass"), self.own(part)
         if not native or "content" in native:  # the text stays a string, so that has no place
-            return self._seal(part, text)
+            return self._foreign_signature(part, text)
         self._sources |= {k: native[k] for k in ("citations", "search_results") if k in native}
         self._keep("annotations", native.get("annotations"))
-        self._keep("thinking_blocks", _with_text(native.get("thinking_blocks"), text))
-        details = b"".join(map(self._detail, _with_text(native.get("reasoning_details"), text)))
+        self._keep("thinking_blocks", with_text(native.get("thinking_blocks"), text))
+        details = b"".join(map(self._detail, with_text(native.get("reasoning_details"), text)))
         signatures = {key: native[key] for key in (*SIGNATURES, "extra_content") if key in native}
         return details + (self._chunk(signatures) if signatures else b"")
 
@@ -88,7 +108,7 @@ class ChatWriter(Writer):
         return self._chunk({"audio": native["audio"]}) if "audio" in native else b""
 
     def leave_out(self, block: OutgoingPart) -> bytes:
-        return self._seal(block, "")
+        return self._foreign_signature(block, "")
 
     def takes_free_text(self, call: OutgoingCall) -> bool:
         """The openai SDK's helper crashes on it, so only where the upstream itself sent it so."""
@@ -100,20 +120,19 @@ class ChatWriter(Writer):
     def open_call(self, call: OutgoingCall) -> bytes:
         self._numbers[call] = len(self._numbers)
         kind, field = _names(call)
-        fields = {"id": call.id, "type": kind, kind: {"name": call.name, field: ""}}
-        if (seal := call.seal()) and seal.format == GOOGLE:
-            fields["extra_content"] = {"google": {"thought_signature": seal.data}}
+        fields = {"id": id_of(call), "type": kind, kind: {"name": call.name, field: ""}}
+        if (signature := signature_of(call.as_part())) and signature.format == GOOGLE:
+            fields["extra_content"] = {"google": {"thought_signature": signature.data}}
         return self._fragment(call, fields | self.own(call))
 
     def amend_call(self, call: OutgoingCall, news: JsonObject) -> bytes:
-        return (
-            self._fragment(call, {_names(call)[0]: {_names(call)[1]: ""}} | news) if news else b""
-        )
+        (kind, field), news = _names(call), without(news, LEGACY)
+        return self._fragment(call, {kind: {field: ""}} | news) if news else b""
 
     def arguments(self, call: OutgoingCall, text: str) -> bytes:
         kind, field = _names(call)
         # In one piece, {} would look like the placeholder that some servers send first.
-        pieces = "{}" if text == "{}" and not call.custom else [text]
+        pieces = "{}" if text == "{}" and not call.judge.custom else [text]
         return b"".join(self._fragment(call, {kind: {field: piece}}) for piece in pieces)
 
     def close_call(self, call: OutgoingCall, how: Closing) -> bytes:
@@ -132,15 +151,13 @@ class ChatWriter(Writer):
     def error_body(self, error: Error) -> JsonObject:
         return body_for(error)
 
-    def _seal(self, part: OutgoingPart, text: str) -> bytes:
+    def _foreign_signature(self, part: OutgoingPart, text: str) -> bytes:
         """Another format's signature, as OpenRouter would send it."""
-        if not (seal := part.seal()):
+        if not (signature := part.signature):
             return b""
-        if (item := part.native.get("output_index")) is not None:
-            if repr(item) in self._sealed_items:
-                return b""
-            self._sealed_items.add(repr(item))
-        return self._detail(_entry_of(seal, text) | {"format": seal.format, "index": self._details})
+        return self._detail(
+            _entry_of(signature, text) | {"format": signature.format, "index": self._details}
+        )
 
     def _detail(self, entry: JsonObject) -> bytes:
         self._details += 1
@@ -167,23 +184,14 @@ class ChatWriter(Writer):
         return self._opening + to_json(delta) + _CHOICE_END % to_json(reason)
 
 
-def _entry_of(seal: Seal, text: str) -> JsonObject:
-    if seal.stands_alone:
-        return sent(type="reasoning.encrypted", data=seal.data, id=seal.id)
-    return {"type": "reasoning.text", "text": text, "signature": seal.data}
-
-
-def _with_text(entries: Any, text: str) -> list[JsonObject]:
-    """Put the text back where the decoder left its place empty."""
-    filled = []
-    for entry in as_objects(entries):
-        place = next((key for key in PART_TEXT if entry.get(key) == ""), None)
-        filled.append(entry | {place: text} if place else entry)
-    return filled
+def _entry_of(signature: Signature, text: str) -> JsonObject:
+    if signature.stands_alone:
+        return sent(type="reasoning.encrypted", data=signature.data, id=signature.id)
+    return {"type": "reasoning.text", "text": text, "signature": signature.data}
 
 
 def _names(call: OutgoingCall) -> tuple[str, str]:
-    return ("custom", "input") if call.custom else ("function", "arguments")
+    return ("custom", "input") if call.judge.custom else ("function", "arguments")
 
 
 def _usage(usage: Usage) -> JsonObject:

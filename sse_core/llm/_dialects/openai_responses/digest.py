@@ -2,8 +2,6 @@
 
 import zlib
 
-_BATCH = 200  # characters, since a checksum of each token alone would be slow
-
 
 class Digest:
     """Ignores white space at either end, which a server may strip when it restates a text."""
@@ -11,21 +9,13 @@ class Digest:
     def __init__(self) -> None:
         self._size = self._checksum = 0  # up to the last character that is no white space
         self._space = self._with_space = 0  # the size of what follows, and the checksum with it
-        self._pending = ""
-
-    def add(self, text: str) -> None:
-        self._pending += text
-        if len(self._pending) > _BATCH:
-            self._fold()
 
     def matches(self, restated: str, only_its_end: bool) -> bool:
-        self._fold()
         data = _units(restated.strip())
         return zlib.crc32(data[-self._size :] if only_its_end else data) == self._checksum
 
-    def _fold(self) -> None:
-        text = self._pending if self._size else self._pending.lstrip()
-        self._pending = ""
+    def add(self, text: str) -> None:
+        text = text if self._size else text.lstrip()
         if body := text.rstrip():
             data = _units(body)
             self._checksum = self._with_space = zlib.crc32(data, self._with_space)

@@ -37,8 +37,19 @@ CHANNELS = {
 BY_PART = {channel.part: channel for channel in CHANNELS.values()}
 # For each kind of call, the field with its text. Its events are named after the two.
 CALLS = {"function_call": "arguments", "custom_tool_call": "input"}
+RESTATED = "restated"  # a native field: reasoning as its item has it, where the deltas differed
+# The native fields that are not the item's.
+OF_THE_PART = (
+    "output_index",
+    "content_index",
+    "summary_index",
+    "annotations",
+    "logprobs",
+    RESTATED,
+)
 _KINDS: dict[str, PartKind] = {"message": "text", "reasoning": "reasoning"}
 _RECENT_PARTS = 16
+_BATCH = 200  # characters, since counting each token alone would be slow
 _TAIL = 64  # characters kept of a text, to tell a restatement of it from another text
 
 
@@ -62,22 +73,30 @@ class Text(Given):
     def __init__(self, out: Parts, part: Draft, total: Given) -> None:
         super().__init__()
         self._say, self.part, self.total = out.text, part, total
-        self._delta = DELTAS[part.kind]
-        # An item's only text shares its digest with the total, which spares each token a call.
+        self._delta, self._uncounted = DELTAS[part.kind], ""
+        # An item's only text shares its digest with the total.
         total.digest = copy.copy(total.digest) if total.size else self.digest
         # Reasoning is never checked, since servers do restate it differently.
         self._digests = () if part.kind == "reasoning" else tuple({self.digest, total.digest})
 
     def add(self, text: str) -> None:
-        self.size += len(text)
-        self.total.size += len(text)
-        self.last = self.total.last = text[-_TAIL:]
-        for digest in self._digests:
-            digest.add(text)
+        """The text is shown at once, and counted with the next batch."""
         if sink := self.part.sink:
             sink(self._delta(text))
         else:
             self._say(self.part, text)
+        self._uncounted += text
+        if len(self._uncounted) > _BATCH:
+            self.count()
+
+    def count(self) -> None:
+        text, self._uncounted = self._uncounted, ""
+        if text:
+            self.size += len(text)
+            self.total.size += len(text)
+            self.last = self.total.last = text[-_TAIL:]
+            for digest in self._digests:
+                digest.add(text)
 
 
 @dataclass(slots=True, eq=False)

@@ -37,12 +37,13 @@ from .items import (
     Channel,
     Item,
     Items,
+    Text,
     ids_of,
     kind_of,
     native_of,
 )
 from .texts import Texts
-from .turn import output_of, output_without_markup
+from .turn import turn_of
 
 _DELTAS = {f"response.{name}.delta": channel for name, channel in CHANNELS.items()}
 _DONES = {f"response.{name}.done": channel for name, channel in CHANNELS.items()}
@@ -106,6 +107,7 @@ class OpenAiResponses(Dialect):
         super().__init__(out)
         self._items, self._texts = Items(out), Texts(out)
         self._last: tuple[object, Callable[[str], None]] | None = None  # where the last delta went
+        self._running: Text | None = None  # that, if it is a text
 
     def as_stream(self, payload: JsonObject) -> list[JsonObject]:
         if payload.get("object") != "response" or "type" in payload:
@@ -129,7 +131,7 @@ class OpenAiResponses(Dialect):
 
     def read(self, payload: Event, event: str | None) -> Outcome | Error:
         kind = payload.type or event or ""
-        self._last = None
+        self._leave_shortcut()
         if channel := _DELTAS.get(kind):
             self._read_delta(payload, channel)
         elif channel := _DONES.get(kind):
@@ -145,6 +147,11 @@ class OpenAiResponses(Dialect):
             return Outcome.ASIDE
         return Outcome.READ
 
+    def _leave_shortcut(self) -> None:
+        if self._running:
+            self._running.count()
+        self._last = self._running = None
+
     def _item_of(self, payload: Event, channel: Channel) -> Item:
         item = self._items.find(channel.item, payload.output_index, payload.item_id)
         item.agent = _agent_in(payload.agent) or item.agent
@@ -155,7 +162,7 @@ class OpenAiResponses(Dialect):
         text = self._texts.give(item, channel, number, as_text(payload.delta))
         self.out.extra("logprobs", payload.logprobs)
         if payload.type and text:
-            self._last = (_address(payload), text.add)
+            self._last, self._running = (_address(payload), text.add), text
 
     def _read_restated(self, payload: Event, channel: Channel, value: Any) -> None:
         item = self._item_of(payload, channel)
@@ -224,15 +231,14 @@ class OpenAiResponses(Dialect):
         name = as_text(fields.get("name"))
         if isinstance(item.part, Call) and item.part.started and name not in ("", item.part.name):
             item = self._items.add(item.kind, None, ())  # one call must not get another's arguments
-        # A restatement may leave out what an earlier one had, such as encrypted reasoning.
-        lost = {k: v for k, v in item.fields.items() if item.closed and v and not fields.get(k)}
         self._label(item, fields)
         if isinstance(call := item.part, Call):
             if not item.closed:
                 call.note(native_of(item, fields))
             self.out.correct(call, "replaced", as_arguments(fields.get(CALLS[item.kind])))
             status = fields.get("status") or status
-            if status == "completed":
+            # Only free text needs the word. Empty arguments may yet be stated in full.
+            if status == "completed" and call.judge.custom and not call.judge.is_doubted:
                 self.out.correct(call, "complete")
             elif status == "incomplete" and call.judge.may_be_complete:
                 self.out.correct(call, "unfinished")
@@ -243,7 +249,7 @@ class OpenAiResponses(Dialect):
             self.out.extra(item.kind, fields)
             item.part.note(fields)
             self.out.close(item.part)
-        item.fields = fields | lost if self.out.keep_output else {}
+        item.fields = {}
         self._items.close(item)
 
     def _label(self, item: Item, fields: JsonObject) -> None:
@@ -271,6 +277,7 @@ class OpenAiResponses(Dialect):
         item.has_call_id |= bool(call_id)
 
     def flush(self) -> None:
+        self._leave_shortcut()
         for item in self._items.all:
             if item.closed:
                 continue
@@ -282,9 +289,18 @@ class OpenAiResponses(Dialect):
         self._texts.count_losses(self._items.all)
 
     def turn(self, parts: list[Draft]) -> list[JsonObject]:
-        if self.out.has_markup:
-            return output_without_markup(self._items.all, parts)
-        return output_of(self._items.all)
+        """In the final response's order. Calls that were markup come last."""
+        places = {
+            part: number
+            for number, item in enumerate(self._items.all)
+            for part in (item.part, *(text.part for text in item.texts.values()))
+        }
+        ordered = sorted(parts, key=lambda part: places.get(part, len(places)))
+        output = turn_of([part.as_part() for part in ordered])
+        was_markup = [
+            item for item in output if item["type"] == "message" and not item.get("content")
+        ]
+        return [item for item in output if not (self.out.has_markup and item in was_markup)]
 
 
 def _agent_in(agent: Any) -> str:

@@ -13,6 +13,7 @@ from ..._read.parts.parts import Parts
 from .items import (
     BY_PART,
     OUTPUT_TEXT,
+    RESTATED,
     SUMMARY,
     Channel,
     Given,
@@ -49,6 +50,7 @@ class Texts:
             text = item.texts[channel, number] = Text(self._out, part, total)
         if piece and text:
             text.add(piece)
+            text.count()
         return text
 
     def name_agent(self, item: Item) -> None:
@@ -83,11 +85,11 @@ class Texts:
             texts = (text for (of, _), text in item.texts.items() if of is channel)
             # By their order, since servers number the parts otherwise in the deltas.
             for text, part in zip(texts, (p for p in stated if p.get(channel.key)), strict=False):
-                _note_annotations(text, part)
+                _note_annotations(text, part, is_first=not item.closed)
         self._compare(item, fields)
         self._read_extras(item, fields)
         parts = [text.part for text in item.texts.values()] or [item.part]
-        native = native_of(item, fields)
+        native = native_of(item, fields) | _restated_reasoning(item, fields)
         parts[-1].note({key: value for key, value in native.items() if value or not item.closed})
         for draft in dict.fromkeys([*parts, item.part]):
             self._out.close(draft)
@@ -135,6 +137,24 @@ class Texts:
             self._out.extra("encrypted_content", fields["encrypted_content"])
 
 
-def _note_annotations(text: Text, stated: JsonObject) -> None:
-    if annotations := stated.get("annotations"):
-        text.part.note({"annotations": annotations})
+def _restated_reasoning(item: Item, fields: JsonObject) -> JsonObject:
+    """What must go back is the item as it was stated, also where its deltas said otherwise."""
+    differing = {}
+    for channel in channels_of(item) if item.kind == "reasoning" else ():
+        stated = [text for part in parts_of(channel, fields) if (text := as_text(part.get("text")))]
+        given = [text for (of, _), text in item.texts.items() if of is channel]
+        is_same = len(given) == len(stated) and all(
+            text.rest_of(restated) == "" for text, restated in zip(given, stated, strict=True)
+        )
+        if stated and not is_same:
+            differing[channel.parts] = fields[channel.parts]
+    return {RESTATED: differing} if differing else {}
+
+
+def _note_annotations(text: Text, stated: JsonObject, is_first: bool = True) -> None:
+    if stated.get("annotations") or (
+        "annotations" in stated and "annotations" not in text.part.native and is_first
+    ):
+        text.part.note({"annotations": stated["annotations"]})
+    if "logprobs" in stated and is_first:
+        text.part.note({"logprobs": []})  # which have been given as extras

@@ -1,48 +1,67 @@
-"""Rebuilding the output items, for the next request's `input`."""
+"""The output items that a reply's parts make, for the next request's `input`."""
 
-from ..._model.json import JsonObject, as_objects
-from ..._read.parts.draft import Call, Draft
-from .items import CALLS, OUTPUT_TEXT, Item, channels_of, parts_of
-
-
-def output_of(items: list[Item]) -> list[JsonObject]:
-    return [
-        _with_call(item, item.part) if isinstance(item.part, Call) else _with_streamed_text(item)
-        for item in items
-        if not isinstance(item.part, Call) or item.part.listed
-    ]
+from ..._model.items import Part
+from ..._model.json import JsonObject, as_object, as_objects, sent, without
+from ..._model.tool_call import ToolCall, text_for_turn
+from .items import BY_PART, CALLS, OF_THE_PART, OUTPUT_TEXT, RESTATED, SUMMARY, Channel
 
 
-def output_without_markup(items: list[Item], parts: list[Draft]) -> list[JsonObject]:
-    """A message has its text as it was filtered, and the calls that were in it come last."""
-    output = []
-    for item in items:
-        if item.kind != "message":
-            output += output_of([item])
-        elif text := "".join(t.part.text for (c, _), t in item.texts.items() if c is OUTPUT_TEXT):
-            content = [{"type": "output_text", "text": text, "annotations": []}]
-            output.append(_with_streamed_text(item) | {"content": content})
-    own = {item.part for item in items}
-    found = (part for part in parts if isinstance(part, Call) and part not in own)
-    return output + [_with_call(Item("function_call", None, call), call) for call in found]
+def turn_of(parts: list[Part]) -> list[JsonObject]:
+    items: dict[object, list[Part]] = {}
+    for number, part in enumerate(parts):
+        is_text = part.kind not in ("call", "other") and "output_index" in part.native
+        items.setdefault(repr(part.native["output_index"]) if is_text else number, []).append(part)
+    return list(map(_item_of, items.values()))
 
 
-def _with_call(item: Item, call: Call) -> JsonObject:
-    fields = {"type": item.kind, **item.fields, "name": call.name}
-    fields[CALLS[item.kind]] = call.text
-    return fields | {"call_id": call.id} if call.id else fields
+def _item_of(parts: list[Part]) -> JsonObject:
+    first = parts[0]
+    if first.call:
+        return _call_item(first.call, first.native)
+    if first.kind == "other":
+        return first.native
+    item = (
+        {"type": "reasoning"}
+        if first.kind == "reasoning"
+        else {"type": "message", "role": "assistant"}
+    )
+    fields: JsonObject = dict(item)
+    restated: JsonObject = {}
+    for part in parts:
+        fields |= without(part.native, *OF_THE_PART)
+        restated |= as_object(part.native.get(RESTATED))
+    texts = _texts_of(parts)
+    for name in {channel.parts for channel, _ in texts}:
+        others = [entry for entry in as_objects(fields.get(name)) if entry.get("text") != ""]
+        fields[name] = [entry for channel, entry in texts if channel.parts == name] + others
+    return fields | restated
 
 
-def _with_streamed_text(item: Item) -> JsonObject:
-    """The item as last stated, or if that has none of its text, with the text of its deltas."""
-    fields = {"type": item.kind, **item.fields}
-    if item.kind == "message":
-        fields.setdefault("role", "assistant")
-    if any(part.get(c.key) for c in channels_of(item) for part in parts_of(c, fields)):
-        return fields
-    for channel in item.totals:
-        stated = as_objects(fields.get(channel.parts))
-        fields[channel.parts] = [part for part in stated if part.get(channel.key) != ""]
-    for (channel, _), text in item.texts.items():
-        fields[channel.parts].append({"type": channel.part, channel.key: text.part.text})
-    return fields
+def _call_item(call: ToolCall, native: JsonObject) -> JsonObject:
+    kind = "custom_tool_call" if call.custom else "function_call"
+    named = sent(call_id=call.id, name=call.name, namespace=call.namespace)
+    return {"type": kind, **native, **named, CALLS[kind]: text_for_turn(call)}
+
+
+def _texts_of(parts: list[Part]) -> list[tuple[Channel, JsonObject]]:
+    """A text that another cut in two, or that was annotated late, has several parts."""
+    by_place: dict[tuple[Channel, str], list[Part]] = {}
+    for part in parts:
+        channel = _channel_of(part)
+        by_place.setdefault((channel, repr(part.native.get(f"{channel.parts}_index"))), []).append(
+            part
+        )
+    texts = []
+    for (channel, _), pieces in by_place.items():
+        entry: JsonObject = {"type": channel.part, channel.key: "".join(p.text for p in pieces)}
+        for piece in pieces:
+            entry |= {k: piece.native[k] for k in ("annotations", "logprobs") if k in piece.native}
+        if entry[channel.key]:
+            texts.append((channel, entry))
+    return texts
+
+
+def _channel_of(part: Part) -> Channel:
+    if part.kind == "reasoning":
+        return BY_PART["reasoning_text"] if "content_index" in part.native else SUMMARY
+    return BY_PART["refusal"] if part.kind == "refusal" else OUTPUT_TEXT

@@ -7,20 +7,27 @@ kind become the parts of one item.
 import time
 from typing import Any
 
-from ..._model.items import KINDS, Error, PartKind, TextDelta, Usage
+from ..._model.items import KINDS, AnyText, Error, PartKind, Usage
 from ..._model.json import JsonObject, as_objects, sent, without
-from ..._write.base import Closing, Reason, Writer, cache_writes, new_id, typed_frame, word_among
-from ..._write.call import OutgoingCall
-from ..._write.part import OPENAI, OutgoingPart
+from ..._model.signatures import OPENAI
+from ..._write.frames import new_id, typed_frame
+from ..._write.provider import (
+    Closing,
+    ProviderFormat,
+    Reason,
+    cache_writes,
+    id_of,
+    word_among,
+)
+from ..._write.writer import OutgoingCall, OutgoingPart
 from ..openai_chat.errors import body_for, code_for, type_for
-from .items import CHANNELS
+from .items import CHANNELS, OF_THE_PART
 
 _NAMES = {"text": "output_text", "reasoning": "reasoning_summary_text", "refusal": "refusal"}
 _INCOMPLETE = {
     "length": ("max_output_tokens", "max_messages", "steered", "reasoning_deadline_exceeded"),
     "content_filter": ("content_filter",),
 }
-_OF_THE_PART = ("output_index", "content_index", "summary_index", "annotations")
 _ONLY_WHEN_DONE = {"status", "encrypted_content", "content", "summary"}
 
 
@@ -43,10 +50,11 @@ class _Text:
         self.is_done = False
 
 
-class ResponsesWriter(Writer):
+class ResponsesWriter(ProviderFormat):
     calls = "side by side"
     dialect = "openai-responses"
     id_prefix = "resp_"
+    marks_cut_calls = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,7 +81,8 @@ class ResponsesWriter(Writer):
         self.part, self._text = part, None
         return b""
 
-    def text(self, kind: TextDelta, text: str) -> bytes:
+    def text(self, delta: AnyText) -> bytes:
+        kind, text = type(delta), delta.text
         opening = b""
         if not self._text or self._text.is_done or self._kind is not kind:
             self._kind = kind
@@ -84,9 +93,14 @@ class ResponsesWriter(Writer):
         self.part = self._text = None
         if "output_index" in (native := self.own(part)):
             return self._restate(part.kind, native)
-        if not ((seal := part.seal()) and seal.format == OPENAI and seal.id):
+        if not ((signature := part.signature) and signature.format == OPENAI and signature.id):
             return b""
-        fields = {"id": seal.id, "type": "reasoning", "summary": [], "encrypted_content": seal.data}
+        fields = {
+            "id": signature.id,
+            "type": "reasoning",
+            "summary": [],
+            "encrypted_content": signature.data,
+        }
         return self.block(OutgoingPart("other", self.dialect, fields))
 
     def block(self, block: OutgoingPart) -> bytes:
@@ -100,9 +114,15 @@ class ResponsesWriter(Writer):
         return None
 
     def open_call(self, call: OutgoingCall) -> bytes:
-        kind, key = ("custom_tool_call", "input") if call.custom else ("function_call", "arguments")
-        fields = {"id": new_id("ctc_" if call.custom else "fc_"), **self.own(call), "type": kind}
-        fields |= sent(call_id=call.id, name=call.name, namespace=call.namespace)
+        kind, key = (
+            ("custom_tool_call", "input") if call.judge.custom else ("function_call", "arguments")
+        )
+        fields = {
+            "id": new_id("ctc_" if call.judge.custom else "fc_"),
+            **self.own(call),
+            "type": kind,
+        }
+        fields |= sent(call_id=id_of(call), name=call.name, namespace=call.namespace)
         item, added = self._add(fields | {key: "", "status": "in_progress"})
         self._calls[call] = _Text(item, f"{kind}_{key}", item.fields)
         return added
@@ -112,12 +132,12 @@ class ResponsesWriter(Writer):
 
     def close_call(self, call: OutgoingCall, how: Closing) -> bytes:
         done = self._calls[call]
-        stated = {"input" if call.custom else "arguments": "".join(done.pieces)}
+        stated = {"input" if call.judge.custom else "arguments": "".join(done.pieces)}
         done.pieces.clear()
         done.part |= stated | {"status": "completed" if how == "complete" else "incomplete"}
         if how == "failed":  # never done, at which a client might run it
             return b""
-        name = {} if call.custom else {"name": call.name}
+        name = {} if call.judge.custom else {"name": call.name}
         restated = (
             b""
             if how == "cut"
@@ -184,7 +204,7 @@ class ResponsesWriter(Writer):
         if not (key and is_thought):  # the API refuses a reasoning item that comes back with one
             fields["status"] = "in_progress"
         if key and not item:  # one that is done cannot have its id again
-            fields |= without(native, *_OF_THE_PART, *_ONLY_WHEN_DONE)
+            fields |= without(native, *OF_THE_PART, *_ONLY_WHEN_DONE)
         item, frames = self._add(fields, is_own=bool(key))
         if key:
             self._own[key] = item
@@ -205,7 +225,7 @@ class ResponsesWriter(Writer):
             item, frames = self._item_for(kind, native)
         if (text := item.texts.get(_address(native))) and "annotations" in text.part:
             frames += self._annotate(text, as_objects(native.get("annotations")))
-        for name, value in without(native, *_OF_THE_PART).items():
+        for name, value in without(native, *OF_THE_PART).items():
             if name in ("content", "summary") and (parts := item.fields.get(name)):
                 parts += (part for part in as_objects(value) if part not in parts)
             else:

@@ -1,9 +1,10 @@
-"""Vercel's UI message stream, which `useChat` reads. A reply and its results are one step."""
+"""Writing the UI message stream. A reply and its results are one step."""
 
+from ..._model.items import Part
 from ..._model.json import JsonObject, as_text, sent
-from ..._write.base import frame
+from ..._model.signatures import ANTHROPIC, GOOGLE, OPENAI, Signature
+from ..._write.frames import frame
 from ..._write.page.protocol import Block, ShownCall, ToolResult, as_shown_text, event
-from ..._write.part import ANTHROPIC, GOOGLE, OPENAI, OutgoingPart
 
 _END = b"data: [DONE]\n\n"
 _REASONS = {
@@ -34,7 +35,8 @@ class Vercel:
         return {"type": f"{block.kind}-delta", "id": block.id}
 
     def close(self, block: Block) -> bytes:
-        return event(f"{block.kind}-end", id=block.id, providerMetadata=_metadata(block.part))
+        metadata = _metadata(block.part.as_part(), block.part.signature)
+        return event(f"{block.kind}-end", id=block.id, providerMetadata=metadata)
 
     def open_call(self, shown: ShownCall) -> bytes:
         return _call_event("start", shown, inputEncoding="text" if shown.call.custom else None)
@@ -43,7 +45,7 @@ class Vercel:
         return event("tool-input-delta", toolCallId=shown.id, inputTextDelta=text)
 
     def offer(self, shown: ShownCall) -> bytes:
-        metadata = _metadata(shown.part)
+        metadata = _metadata(shown.part, shown.signature)
         return _call_event("available", shown, input=shown.input, providerMetadata=metadata)
 
     def refuse(self, shown: ShownCall, why: str) -> bytes:
@@ -71,16 +73,15 @@ def _call_event(step: str, shown: ShownCall, **fields: object) -> bytes:
     return event(f"tool-input-{step}", toolCallId=shown.id, toolName=shown.call.name, **fields)
 
 
-def _metadata(part: OutgoingPart) -> JsonObject | None:
+def _metadata(part: Part, signature: Signature | None) -> JsonObject | None:
     """Under the keys that Vercel's own providers write, and read again for the next request."""
-    seal, native = part.seal(), part.native
-    if seal and seal.format == OPENAI:
-        return {"openai": sent(itemId=seal.id, reasoningEncryptedContent=seal.data)}
-    if seal and seal.format == GOOGLE:
-        return {"google": {"thoughtSignature": seal.data}}
-    if seal and (seal.format == ANTHROPIC or part.origin == "bedrock-converse"):
-        fields = {"redactedData" if seal.stands_alone else "signature": seal.data}
-        return {"anthropic" if seal.format == ANTHROPIC else "bedrock": fields}
-    if part.origin == "openai-responses" and (id := as_text(native.get("id"))):
-        return {"openai": sent(itemId=id, phase=native.get("phase"))}
+    if signature and signature.format == OPENAI:
+        return {"openai": sent(itemId=signature.id, reasoningEncryptedContent=signature.data)}
+    if signature and signature.format == GOOGLE:
+        return {"google": {"thoughtSignature": signature.data}}
+    if signature and (signature.format == ANTHROPIC or part.origin == "bedrock-converse"):
+        fields = {"redactedData" if signature.stands_alone else "signature": signature.data}
+        return {"anthropic" if signature.format == ANTHROPIC else "bedrock": fields}
+    if part.origin == "openai-responses" and (id := as_text(part.native.get("id"))):
+        return {"openai": sent(itemId=id, phase=part.native.get("phase"))}
     return None

@@ -45,7 +45,7 @@ class ThinkTagSplitter(Generic[P]):
 
     def __init__(self, say: Say[P], tags: ThinkTags, spend: Callable[[int], None]) -> None:
         self._say = say
-        self._open, self._close = _pair(tags)
+        self.tags = self._open, self._close = _pair(tags)
         self._spend = spend
         self._choices: dict[int, _Choice[P]] = {}
 

@@ -8,8 +8,7 @@ legal stream of that: one start, parts between their borders, each call ended on
     draft.py      one part while it is read
     blocks.py     which part a delta means, in formats that number their blocks
     fragments.py  which call a fragment means, in formats that do not
-    calls.py      when a call starts and ends; `_judge.py` has its states
+    calls.py      when a call starts and ends; `_model/judge.py` has its states
     output.py     the order of the items, and where the borders go
     finish.py     finish reasons;  usage.py  token counts
-    budget.py     the one limit on all that is held, which only this stage counts
 """

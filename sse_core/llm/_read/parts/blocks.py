@@ -14,9 +14,10 @@ from ..._model.json import (
     as_arguments,
     as_objects,
     as_text,
+    clean_copy,
     load_object,
     merge,
-    settled,
+    sent,
     without,
 )
 from .draft import Call, Draft
@@ -73,18 +74,25 @@ class Blocks:
         """The open block, or one of this kind if its start never came."""
         return self.open.get(index) or self.start(index, kind)
 
-    def text(self, index: Hashable, kind: PartKind, value: Any, replayed: bool = False) -> None:
+    def text(self, index: Hashable, kind: PartKind, value: Any) -> None:
         """Some servers put a thought and the answer under one index."""
         part, text = self.find(index, kind), as_text(value)
         if text and part.kind != kind:
             is_text = part.kind in ("text", "reasoning")
             part = self.start(index, kind) if is_text else self._out.run(kind)
-        self._out.text(part, text, replayed)
+        self._out.text(part, text)
 
     def grow(self, index: Hashable, kind: PartKind, delta: JsonObject) -> None:
         """Add to a block's native fields."""
         part = self.find(index, kind)
         (part.hold if part.kind == "other" else part.grow)(delta)
+
+    def restate(self, index: Hashable, fields: JsonObject) -> None:
+        """Set fields of an opaque block."""
+        part = self.open[index]
+        (name, block), *deltas = part.take_held()
+        for held in [name, block | sent(**without(fields, "type"))], *deltas:
+            part.hold(held)
 
     def is_opaque(self, index: Hashable) -> bool:
         return index in self.open and self.open[index].kind == "other"
@@ -162,9 +170,9 @@ class Blocks:
             block["partial_json"] = text
         for delta in as_objects(deltas):
             merge(block, without(delta, "type"))
-        block = settled(block) if deltas else block
+        block = clean_copy(block) if deltas else block
         if (parsed := load_object(as_text(block.get("partial_json")))) is not None:
-            block = without(block, "partial_json") | {self._input_field: settled(parsed)}
+            block = without(block, "partial_json") | {self._input_field: clean_copy(parsed)}
         self._out.extra(name, block)
         block = without(block, "partial_json")  # input that is no object would be refused
         part.note({name: block} if self._keyed else block)

@@ -1,4 +1,4 @@
-"""When a call starts, when it ends, and what corrects it. `_judge.py` has the states.
+"""When a call starts, when it ends, and what corrects it. `_model/judge.py` has the states.
 
 A call ends as early as the bytes allow, so that an agent can start its tool. What is learned after
 that cannot be taken back, and so goes out as a correction.
@@ -6,18 +6,24 @@ that cannot be taken back, and so goes out as a correction.
 
 import re
 from collections import OrderedDict
+from collections.abc import Callable
 
 from ..._model.budget import Budget
 from ..._model.items import Extra, ToolCallDelta, ToolCallEnd, ToolCallStart
-from ..._model.json import encodable, settled
-from ..._model.judge import CORRECTION, LATE_ID, Correction, Judge
+from ..._model.json import clean_copy, encodable
+from ..._model.judge import LATE_ID, Correction, Judge, correction
 from ..._model.nesting import Nesting
-from ..._model.tool_call import ToolCall
-from ..filters.surrogates import split_half
+from ..._model.surrogates import SurrogateJoiner
 from .draft import Call
 from .output import Output
 
 _empty_object = re.compile(r"\s*\{\s*\}\s*").match
+
+
+def _restates(call: Call, text: str, fingerprint: int) -> bool:
+    """Stored events have had their repairs, so in them nothing is a restatement."""
+    is_stored = call.ending == "brace"
+    return not is_stored and Judge(call.judge.custom, text).fingerprint() == fingerprint
 
 
 class Losses:
@@ -37,6 +43,7 @@ class Calls:
 
     def __init__(self, output: Output, budget: Budget, lost: Losses, keep_output: bool) -> None:
         self.all: list[Call] = []
+        self.is_in_markup: Callable[[Call], bool] | None = None  # its tool has arguments there
         self._output, self._budget, self._lost = output, budget, lost
         self._keep_output = keep_output
         self._started = 0
@@ -47,6 +54,7 @@ class Calls:
         self._with_placeholder: set[Call] = set()
         self._bordered: dict[Call, bool] = {}  # until its PartEnd: whether its format closed it
         self._seen: dict[object, Call] = {}
+        self._surrogates = SurrogateJoiner[Call]()
 
     def open(self, call: Call) -> None:
         call.faults_before = self._lost.payloads + self._unplaced
@@ -71,8 +79,8 @@ class Calls:
         self._add(call, self._take_text(call.judge))
 
     def add(self, call: Call, text: str) -> None:
-        if call.half or not text.isascii():
-            text, call.half = split_half(call.half + text)
+        if self._surrogates or not text.isascii():
+            text = self._surrogates.join(call, text)
         if text and call.life == "open" and not call.nesting:
             self._append(call, text)  # as _add would, without the call
         else:
@@ -82,7 +90,9 @@ class Calls:
         """Start the calls that have a name, up to `last`, so that numbers keep the wire's order."""
         while self._names and (last is None or last.life == "named"):
             call, pieces = self._names.popitem(last=False)
-            call.id, call.name, call.namespace = settled([call.id, "".join(pieces), call.namespace])
+            call.id, call.name, call.namespace = clean_copy(
+                [call.id, "".join(pieces), call.namespace]
+            )
             call.life, call.index = "open", self._started
             call.nesting = None if call.ending == "mark" or call.judge.custom else Nesting()
             self._started += 1
@@ -112,14 +122,15 @@ class Calls:
         self.start(call)
         if not text or call.judge.standing == "withdrawn":
             return
-        text, given, call.half = encodable(text), call.judge.text, ""
+        self._surrogates.end(call)
+        text, given = encodable(text), call.judge.text
         stated = Judge(call.judge.custom, text)
         if call.life in ("ended", "overrun"):
             self._take_late(call)
             if call.life == "overrun" or stated.fingerprint() != call.fingerprint:
                 self._announce(call, "replaced", arguments=text)
             call.judge.replace(text)
-            self._settle(call)
+            self._mark_ended(call)
         elif text.startswith(given):
             self._add(call, text[len(given) :])
         elif stated.fingerprint() != call.judge.fingerprint():
@@ -130,11 +141,10 @@ class Calls:
 
     def correct(self, call: Call, reason: Correction) -> None:
         """The format, or whoever read the call before us, has said this of it."""
-        self._settle_half(call)
+        self._add(call, self._surrogates.end(call))
         self.start(call)
-        if reason == "complete":
-            if call.judge.custom and call.judge.standing in ("sound", "replaced"):
-                call.judge.correct(reason)  # `flush` announces it, unless the end says as much
+        if reason == "complete" and not call.judge.is_doubted:
+            call.judge.correct(reason)  # `flush` announces it, unless the end says as much
             self._end_if_decided(call)
             return
         if call.listed:
@@ -146,7 +156,7 @@ class Calls:
 
     def close(self, call: Call) -> None:
         """The format has no more to say of the call."""
-        self._settle_half(call)
+        self._add(call, self._surrogates.end(call))
         self.start(call)
         self._end_if_decided(call)
         if call in self._bordered:
@@ -166,7 +176,7 @@ class Calls:
         """
         self.start()
         for call in self.all:
-            self._settle_half(call)
+            self._add(call, self._surrogates.end(call))
             if lost_reason and call.life == "open" and call.judge.shape == "undecided":
                 self.correct(call, "unfinished")
             call.judge.clean_end = clean_end
@@ -175,7 +185,7 @@ class Calls:
             elif call.late:
                 self._overrun(call, self._take_late(call))
             elif not call.started and (call.id or call.judge.data):
-                data = {"id": settled(call.id), "arguments": call.judge.text}
+                data = {"id": clean_copy(call.id), "arguments": call.judge.text}
                 self._output.emit(Extra("unnamed_tool_call", data, call.choice))
             if call.started and call.judge.standing == "complete" and not clean_end:
                 self._announce(call, "complete")  # which the plain events would not show
@@ -207,7 +217,7 @@ class Calls:
         last, rest = data[:end].decode(), data[end:].decode()
         first = Judge(False, call.judge.text + last)
         # A restatement may also come in the fragment that closes the arguments.
-        if rest.strip() and Judge(False, rest).fingerprint() == first.fingerprint():
+        if rest.strip() and _restates(call, rest, first.fingerprint()):
             text, rest = last, ""
         self._append(call, text)
         if not rest.strip() and first.data.lstrip()[:1] == b"{" and call.judge.shape == "valid":
@@ -239,7 +249,7 @@ class Calls:
                 if call.nesting.find_end(data) is None:
                     return
                 text = self._take_late(call)
-            if Judge(call.judge.custom, text).fingerprint() == call.fingerprint:
+            if _restates(call, text, call.fingerprint):
                 return
         self._overrun(call, text)
 
@@ -267,22 +277,31 @@ class Calls:
 
     def _end(self, call: Call) -> None:
         judge = call.judge
+        if self._has_lost_its_arguments(call):
+            self._announce(call, "unfinished")
         if call in self._with_placeholder:
-            if not judge.clean_end:
-                self._announce(call, "unfinished")
             self._append(call, "{}")
         if self._lost.payloads + self._unplaced > call.faults_before:
             self._note_damage(call)
         self._awaiting.discard(call)
         self._with_placeholder.discard(call)
         self._budget.spend(-len(judge.data))
-        text = judge.text
-        self._settle(call)
         if call.id and call.listed:
             self._withdraw_if_repeated(call)
-        ended = ToolCall(call.id, call.name, text, judge.complete, call.namespace, judge.custom)
+        ended = call.as_call()
+        self._mark_ended(call)
         self._output.emit(ToolCallEnd(call.index, ended, call.choice))
         self._end_part(call)
+
+    def _has_lost_its_arguments(self, call: Call) -> bool:
+        """A placeholder may not have been replaced, or a server may have left the arguments in the
+        text, as markup (cline/cline#13348).
+        """
+        if call in self._with_placeholder and not call.judge.clean_end:
+            return True
+        if not (self.is_in_markup and call.judge.may_be_complete and self.is_in_markup(call)):
+            return False
+        return call.judge.fingerprint() == Judge(False).fingerprint()
 
     def _end_part(self, call: Call) -> None:
         """Native fields, such as a signature, may come after the arguments have ended."""
@@ -290,19 +309,14 @@ class Calls:
             del self._bordered[call]
             self._output.end_call(call)
 
-    def _settle(self, call: Call) -> None:
+    def _mark_ended(self, call: Call) -> None:
         call.life, call.nesting, call.fingerprint = "ended", None, call.judge.fingerprint()
         if not self._keep_output:
             call.judge.forget_text()
 
-    def _settle_half(self, call: Call) -> None:
-        if call.half:
-            call.half = ""
-            self._add(call, "\ufffd")
-
     def _withdraw_if_repeated(self, call: Call) -> None:
         """A call may come again under a new index (charmbracelet/crush#3107), but runs once."""
-        key = (call.id, call.name, call.namespace, call.fingerprint)
+        key = (call.id, call.name, call.namespace, call.judge.fingerprint())
         if key in self._seen and self._seen[key].listed:
             self._announce(call, "withdrawn")
         else:
@@ -314,8 +328,7 @@ class Calls:
 
     def _announce(self, call: Call, reason: Correction, **more: str) -> None:
         call.judge.correct(reason)
-        data = {"index": call.index, "reason": reason, **more}
-        self._output.emit(Extra(CORRECTION, data, call.choice))
+        self._output.emit(correction(call.index, reason, call.choice, **more))
 
     def _take_late(self, call: Call) -> str:
         late, call.late = call.late, None

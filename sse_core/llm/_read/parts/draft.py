@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from ..._model.budget import RECORD, Budget, size_of
-from ..._model.items import PartKind, StreamItem
-from ..._model.json import JsonObject, merge, settled
+from ..._model.items import Part, PartKind, StreamItem
+from ..._model.json import JsonObject, clean_copy, encodable, merge
 from ..._model.judge import Judge, Life
 from ..._model.nesting import Nesting
-from ..._model.tool_call import parse_arguments, unwrapped
+from ..._model.tool_call import ToolCall, object_for_turn
 
 # What ends a call: its format's own "mark", or the brace that closes its arguments.
 Ending = Literal["mark", "brace", "brace, unless {}"]
@@ -48,6 +48,12 @@ class Draft:
     def is_plain(self) -> bool:
         return self.loose and not self.native
 
+    def as_part(self) -> Part:
+        """For the turn, so its text is as it was before any filter."""
+        return Part(
+            self.kind, encodable(self.text), None, self.origin, clean_copy(self.label | self.native)
+        )
+
     def note(self, fields: JsonObject) -> None:
         """Set native fields."""
         self.noted = True
@@ -79,10 +85,10 @@ class Draft:
         """A copy of the native fields that no border has had with their present value."""
         news = {}
         for key in filter(self._changed.__contains__, self.native):
-            value = settled(self.native[key])
+            value = clean_copy(self.native[key])
             digest = 0 if self.kind == "other" else hash(repr(value))  # a block is stated once
             if not digest or self._told.get(key) != digest:
-                news[settled(key)], self._told[key] = value, digest
+                news[clean_copy(key)], self._told[key] = value, digest
         self._changed.clear()
         return news
 
@@ -112,7 +118,6 @@ class Call(Draft):
     faults_before: int  # how many payloads and fragments had been lost when it began
     nesting: Nesting | None = None  # while its text is watched for a closing brace
     orphan = False  # the format spoke of it, though it never started
-    half = ""  # of a character, at the end of its last fragment
     fingerprint = 0  # of its arguments, from its end on
     late: Judge | None = None  # text after its end, which may turn out to restate them
 
@@ -125,16 +130,15 @@ class Call(Draft):
         """It is in `reply.tool_calls`, and so belongs in the turn."""
         return self.started and self.judge.standing != "withdrawn"
 
-    @property
-    def text(self) -> str:
-        """For the turn. Servers refuse a request whose arguments are empty or not JSON."""
-        text = self.judge.text
-        if self.judge.custom:
-            return text
-        return unwrapped(text) if self.judge.complete and text.strip() else "{}"
+    def as_call(self) -> ToolCall:
+        judge = self.judge
+        return ToolCall(
+            self.id, self.name, judge.text, judge.complete, self.namespace, judge.custom
+        )
+
+    def as_part(self) -> Part:
+        return Part("call", "", self.as_call(), self.origin, clean_copy(self.native))
 
     @property
     def input(self) -> JsonObject:
-        """For the turn, in a format whose arguments are an object."""
-        value = None if self.judge.custom else parse_arguments(self.text)
-        return value if isinstance(value, dict) else {}
+        return object_for_turn(self.as_call())

@@ -5,7 +5,7 @@ message, after a reason that reports a failure.
 """
 
 from ..._model.budget import RECORD, Budget
-from ..._model.finish import is_failure
+from ..._model.finish import failure_for, is_failure
 from ..._model.items import Error
 
 
@@ -29,6 +29,4 @@ class Reasons:
         self.neutral[choice] = reason
         self.word = self.word if choice else word
         if is_failure(reason):
-            message = f'the provider ended the reply with the reason "{word or reason}"'
-            message += f": {detail}" if detail else ""
-            self.failure = Error("provider", message, word or reason)
+            self.failure = failure_for(word or reason, detail)

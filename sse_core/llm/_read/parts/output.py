@@ -9,8 +9,17 @@ opaque block or a late signature, waits for the shown one rather than cut it in 
 from collections import defaultdict, deque
 from typing import Literal
 
-from ..._model.items import DELTAS, PartEnd, PartKind, PartStart, StreamItem, StreamStart, mended
-from ..._model.json import JsonObject, settled
+from ..._model.items import (
+    DELTAS,
+    THINK_TAGS,
+    PartEnd,
+    PartKind,
+    PartStart,
+    StreamItem,
+    StreamStart,
+    mended,
+)
+from ..._model.json import JsonObject, clean_copy
 from .draft import Call, Draft
 
 # "ended" has had its terminal event. For "stopped", a failure around the bytes stands in for one.
@@ -24,6 +33,7 @@ class Output:
     def __init__(self, queue: deque[StreamItem], direct: bool) -> None:
         self.state: State = "waiting"
         self.opening = StreamStart()
+        self.think_tags = ("", "")
         self._append = queue.append
         self._direct = direct
         self._shown: dict[int, tuple[Draft, PartKind]] = {}
@@ -64,7 +74,7 @@ class Output:
             shown = None
         if (news := part.take_news()) or (part.noted and not part.shown):
             part.shown = True
-            self._waiting[part.choice].append((part, settled(part.label) | news))
+            self._waiting[part.choice].append((part, clean_copy(part.label) | news))
             if shown is None or (shown.loose and not late):
                 self._end_shown(part.choice)
         else:
@@ -95,7 +105,9 @@ class Output:
             shown.sink = None
         else:
             self._end_shown(part.choice)
-            native = settled(part.label) | part.take_news() if kind == part.kind else {}
+            native: JsonObject = {THINK_TAGS: list(self.think_tags)} if part.loose else {}
+            if kind == part.kind:
+                native = clean_copy(part.label) | part.take_news()
             self._append(PartStart(kind, part.origin, native, part.choice))
         self._shown[part.choice], part.shown = (part, kind), True
         part.sink = self._append if self._direct else None

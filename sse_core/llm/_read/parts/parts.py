@@ -12,7 +12,7 @@ from ..._model.items import DELTAS, Done, Error, Extra, PartKind, StreamItem, St
 from ..._model.json import JsonObject, has_content, sendable
 from ..._model.judge import CORRECTION, LATE_ID, Correction, Judge
 from ..filters import TextFilter, ThinkTags
-from ..filters.surrogates import SurrogateMender
+from ..filters.surrogates import SurrogateFilter
 from .calls import Calls, Losses
 from .draft import Call, Draft, Ending
 from .finish import Reasons
@@ -63,7 +63,10 @@ class Parts:
         if think_tags:
             from ..filters.think_tags import ThinkTagSplitter
 
-            self._add_filter(ThinkTagSplitter(self._say, think_tags, self._budget.spend))
+            self._add_filter(
+                splitter := ThinkTagSplitter(self._say, think_tags, self._budget.spend)
+            )
+            self.output.think_tags = splitter.tags
 
     # What a dialect says of the reply.
 
@@ -139,21 +142,25 @@ class Parts:
         if run := self.running("reasoning", choice):
             run.grow(native)
         else:
-            part = Draft("reasoning", choice, self.origin, self._budget, self.keep_output)
-            part.loose = True
-            part.note(native)
-            self.output.close(part, late=True)
+            self.add_late_thought(native, choice)
 
-    def text(self, part: Draft, text: str, replayed: bool = False) -> None:
-        """`replayed` text was shown by the reply that this one resumes, and is for the turn."""
-        if part.sink and text and not replayed:
+    def add_late_thought(self, native: JsonObject, choice: int = 0) -> None:
+        """It has no text, and does not end the part that is running."""
+        part = Draft("reasoning", choice, self.origin, self._budget, self.keep_output)
+        part.loose = True
+        part.note(native)
+        self.output.close(part, late=True)
+        if self.keep_output and not choice:
+            self._kept.append(part)
+
+    def text(self, part: Draft, text: str) -> None:
+        if part.sink and text:
             part.sink(DELTAS[part.kind](text, part.choice))
-        elif text or replayed:
+        elif text:
             self.output.note_content()
             if self.keep_output:
                 part.pieces.append(text)
-            if not replayed:
-                self._say(part, part.kind, text)
+            self._say(part, part.kind, text)
 
     def close(self, part: Draft) -> None:
         if isinstance(part, Call):
@@ -228,7 +235,7 @@ class Parts:
         """Check all text from now on. Streams that msgspec accepts throughout never pay for it."""
         if not self._mends:
             self._mends = True
-            self._add_filter(SurrogateMender(self._say))
+            self._add_filter(SurrogateFilter(self._say))
 
     def end_in_done(self, turn: Callable[[list[Draft]], list[JsonObject] | None]) -> None:
         self.output.start()
@@ -262,6 +269,8 @@ class Parts:
         if choice not in self._calls:
             self._budget.spend(4 * RECORD)
             self._calls[choice] = Calls(self.output, self._budget, self.lost, self.keep_output)
+            if self._markup:
+                self._calls[choice].is_in_markup = self._markup.has_arguments_for
         return self._calls[choice]
 
     def _add_filter(self, stage: TextFilter[Draft]) -> None:
@@ -285,7 +294,9 @@ class Parts:
                 calls.start()
                 # A lost payload may have been the one that opened a quotation.
                 may_run = clean_end and not (self.lost.payloads or self.lost.upstream)
-                self._markup.settle(choice, may_run, [call for call in calls.all if call.listed])
+                self._markup.judge_calls(
+                    choice, may_run, [call for call in calls.all if call.listed]
+                )
             calls.flush(clean_end, lost_reason)
         for run in self._runs.values():
             self.output.close(run)

@@ -6,7 +6,7 @@ import msgspec
 
 from ..._model.budget import Budget, size_of
 from ..._model.items import Usage
-from ..._model.json import JsonObject, settled
+from ..._model.json import JsonObject, clean_copy
 
 Counter = Callable[[JsonObject], Usage]
 _COUNTS = [name for name in Usage.__struct_fields__ if name != "raw"]
@@ -19,7 +19,7 @@ class UsageLedger:
         self._raw: JsonObject = {}
         self._budget = budget
         self._counter: Counter | None = None
-        self._settled: Usage | None = None
+        self._last_counted: Usage | None = None
         self._earlier = Usage()  # of the requests before this one
 
     def add(
@@ -63,18 +63,18 @@ class UsageLedger:
                     self._budget.spend(size_of(value) - size_of(old))
                 latest[key] = value
 
-    def settle(self, usage: Usage | None) -> None:
+    def set_final(self, usage: Usage | None) -> None:
         """Take usage that is already counted."""
-        self._settled = usage
+        self._last_counted = usage
 
     def so_far(self) -> Usage | None:
         if self._counter is None:
-            return self._settled
+            return self._last_counted
         now = self._counter(self._raw)
         counts = {name: total(getattr(now, name), getattr(self._earlier, name)) for name in _COUNTS}
         if all(number is None for number in counts.values()):
             return None
-        return msgspec.structs.replace(now, **counts, raw=settled(self._raw))
+        return msgspec.structs.replace(now, **counts, raw=clean_copy(self._raw))
 
     def next_request(self) -> None:
         """The reply goes on in a further request, which is counted and billed on its own."""

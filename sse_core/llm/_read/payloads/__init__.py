@@ -5,5 +5,5 @@
     crowding.py a bound on the work that one payload can cause
 ending.py   whether a marker or a close is the end of a complete reply
 
-Whether a payload is an error is decided in `_provider_errors.py` alone.
+Whether a payload is an error is decided in `../provider_errors.py` alone.
 """

@@ -8,8 +8,8 @@ import msgspec
 
 from ..._model.items import Error
 from ..._model.json import REFUSED, JsonObject, conform, load, load_object, may_be_deep
+from ..._model.surrogates import may_hold_surrogates
 from ..dialect import Dialect, Outcome, Payload, Recogniser, kind_of
-from ..filters.surrogates import may_hold_surrogates
 from ..parts.draft import Draft
 from ..parts.output import OVER
 from ..parts.parts import Parts

@@ -1,7 +1,7 @@
 """Writing an agent's run for a browser's chat client.
 
-A *run* is the replies of an agent's loop, with the results of their calls between them. `run.py`
-decides what is written when, and each protocol's file only spells it. Both protocols' clients take
-a body that just ends for a success, and run any call that they are offered. So a run always ends
-in a word of its own, and a call is offered only once its reply's `Done` has settled it.
+A *run* is the replies of an agent's loop, with the results of their calls between them. `writer.py`
+decides what is written when, and each protocol's folder only spells it. Both protocols' clients
+take a body that just ends for a success, and run any call that they are offered. So a run always
+ends in a word of its own, and a call is offered only at its reply's `Done`, if it is complete then.
 """

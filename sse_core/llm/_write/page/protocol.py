@@ -5,11 +5,12 @@ from typing import Any, Protocol
 
 import msgspec
 
-from ..._model.items import PartKind
+from ..._model.items import Part, PartKind
 from ..._model.json import JsonObject
-from ..._model.tool_call import ToolCall, unwrapped
-from ..base import frame, to_json
-from ..part import OutgoingPart
+from ..._model.signatures import Signature
+from ..._model.tool_call import ToolCall, usual_form
+from ..frames import frame, to_json
+from ..writer import OutgoingPart
 
 
 class ToolResult(msgspec.Struct, frozen=True):
@@ -32,8 +33,9 @@ class Block:
 @dataclass(eq=False)  # two calls may look alike
 class ShownCall:
     id: str  # unique in the run
-    call: ToolCall  # as far as it is settled
-    part: OutgoingPart
+    call: ToolCall  # whole only from its reply's end on
+    part: Part
+    signature: Signature | None = None
     input: object = None  # its arguments, once it is offered
     has_result: bool = False
 
@@ -76,6 +78,4 @@ def as_shown_text(output: object) -> str:
 
 
 def arguments_of(call: ToolCall) -> str:
-    """As a page expects them: never empty, nor encoded twice."""
-    text = call.arguments if call.custom else unwrapped(call.arguments)
-    return "{}" if text.strip() in ("", "null") and not call.custom else text
+    return call.arguments if call.custom else usual_form(call.arguments)

@@ -23,11 +23,13 @@ class CallSink(Protocol):
     def check_limit(self) -> None: ...
 
 
-class _Choice:
+class _Markup:
     def __init__(self, part: Any, reading: Reading) -> None:
         self.part = part  # in which its last text came
         self.reading = reading
         self.calls: dict[Found, Any] = {}
+        self.ours: set[Any] = set()
+        self.given: set[str] = set()  # the tools that it has given arguments
         self.ids: set[str] = set()
         self.cost = self.unread_line = 0
         self.shortcut: Callable[[Any], None] | None = None
@@ -39,14 +41,14 @@ class TextTools(Generic[P]):
     ) -> None:
         self._say, self._out, self._spend, self._keep = say, out, spend, keep
         self._schemas = schemas_of(tools)
-        self._choices: dict[int, _Choice] = {}
+        self._choices: dict[int, _Markup] = {}
 
     def say(self, part: P, kind: PartKind, text: str) -> None:
         if kind != "text":
             self._say(part, kind, text)
             return
         if not (state := self._choices.get(part.choice)):
-            state = self._choices[part.choice] = _Choice(part, Reading(self._schemas, self._keep))
+            state = self._choices[part.choice] = _Markup(part, Reading(self._schemas, self._keep))
             self._spend(4096)
         state.part = part
         state.reading.feed(text)
@@ -58,12 +60,11 @@ class TextTools(Generic[P]):
             state.reading.end()
             self._pass_on(state)
 
-    def settle(self, choice: int, may_run: bool, calls: list[Any]) -> None:
+    def judge_calls(self, choice: int, may_run: bool, calls: list[Any]) -> None:
         """At the end of the reply. `calls` are all that the choice lists."""
         if not (state := self._choices.get(choice)):
             return
-        ours, last = set(state.calls.values()), set(state.reading.last_calls)
-        has_native = not ours.issuperset(calls)
+        last, has_native = set(state.reading.last_calls), not state.ours.issuperset(calls)
         for found, call in state.calls.items():
             is_complete = (
                 may_run and found.is_sound and found in last and found.name in self._schemas
@@ -71,8 +72,13 @@ class TextTools(Generic[P]):
             if has_native:
                 self._out.correct(call, "withdrawn")
             elif not is_complete:
-                self._out.correct(call, "unfinished")
+                self._doubt(call)
             self._out.arguments(call, found.closing)
+
+    def has_arguments_for(self, call: Any) -> bool:
+        """Say whether markup has given arguments to the tool of this call, which is not markup."""
+        state = self._choices.get(call.choice)
+        return state is not None and call.name in state.given and call not in state.ours
 
     @property
     def has_calls(self) -> bool:
@@ -91,7 +97,7 @@ class TextTools(Generic[P]):
                 break
         return [text if text.strip() else "" for text in texts]  # a blank text is refused
 
-    def _pass_on(self, state: _Choice) -> None:
+    def _pass_on(self, state: _Markup) -> None:
         steps = state.reading.steps
         while steps:
             found, text = steps.popleft()
@@ -102,24 +108,33 @@ class TextTools(Generic[P]):
             elif found.was_prose:
                 self._out.correct(state.calls[found], "withdrawn")
             else:
+                if text.strip("{ \t\r\n"):
+                    state.given.add(found.name)
+                if found.has_left_grammar:  # said first, since this text may close the arguments
+                    self._doubt(state.calls[found])
                 self._out.arguments(state.calls[found], text)
 
-    def _start(self, state: _Choice, found: Found) -> None:
+    def _doubt(self, call: Any) -> None:
+        if not call.judge.is_doubted:
+            self._out.correct(call, "unfinished")
+
+    def _start(self, state: _Markup, found: Found) -> None:
         # Kimi's template writes its own id back. Mistral's takes only nine letters or digits.
         id = found.id if found.id and found.id not in state.ids else _new_id()
         state.ids.add(id)
         state.part.shown = True  # or a text that was all markup would come as an empty block
         state.calls[found] = self._out.open_call(state.part.choice)
+        state.ours.add(state.calls[found])
         self._out.name(state.calls[found], id, found.name, now=True)
 
-    def _show(self, state: _Choice, text: str) -> None:
+    def _show(self, state: _Markup, text: str) -> None:
         part = state.part
         self._say(part, "text", text)
         if part.sink and part.sink is not state.shortcut:
             part.sink = state.shortcut = self._shortcut(state, part, part.sink)
 
     def _shortcut(
-        self, state: _Choice, part: P, sink: Callable[[Any], None]
+        self, state: _Markup, part: P, sink: Callable[[Any], None]
     ) -> Callable[[Any], None]:
         """Stands in for the part's own, so that a plain token skips the reader."""
         reading, quoting = state.reading, state.reading.quoting
@@ -136,7 +151,7 @@ class TextTools(Generic[P]):
 
         return take
 
-    def _count(self, state: _Choice) -> None:
+    def _count(self, state: _Markup) -> None:
         if state.reading.quoting.room <= 0:
             state.unread_line = state.reading.quoting.catch_up()
         cost = state.reading.held + state.unread_line

@@ -30,13 +30,13 @@ class Keyed(NamedTuple):
     has_framing: bool  # one line break on each side of a value
 
 
-class Unread(NamedTuple):
+class Unparsed(NamedTuple):
     """A family whose calls are only listed."""
 
     last_words: Pattern  # with a NAME, another call begins there
 
 
-Body = Json | Keyed | Unread
+Body = Json | Keyed | Unparsed
 
 
 def _json(before: str, after: str, last_words: str) -> Json:
@@ -73,7 +73,7 @@ _HARMONY_HEADERS = [
 ]
 
 _hermes_end = "} </tool_call>"
-_harmony = Unread(Pattern("<|call|>"))
+_harmony = Unparsed(Pattern("<|call|>"))
 _ROWS: dict[str, tuple[list[str], Body]] = {
     "hermes": (
         [f"<tool_call> {_NAMED}"],
@@ -123,30 +123,30 @@ _ROWS: dict[str, tuple[list[str], Body]] = {
         ],
         _keyed(['<parameter name="KEY">'], "</parameter>", "</invoke>"),
     ),
-    "seed_xml": (["<seed:tool_call> <function=NAME>"], Unread(Pattern("</seed:tool_call>"))),
-    "gemma4": (["<|tool_call>call:NAME^{"], Unread(Pattern("<tool_call|>"))),
+    "seed_xml": (["<seed:tool_call> <function=NAME>"], Unparsed(Pattern("</seed:tool_call>"))),
+    "gemma4": (["<|tool_call>call:NAME^{"], Unparsed(Pattern("<tool_call|>"))),
     "harmony": (_within(_HARMONY_HEADERS, _HARMONY), _harmony),
     "kimi_k3": (
         _within(["<|open|>tools", "<|open|>tools<|sep|> <|open|>", "<|open|>"], 'call tool="NAME"'),
-        Unread(Pattern('<|open|>call tool="NAME"', "<|close|>tools<|sep|>")),
+        Unparsed(Pattern('<|open|>call tool="NAME"', "<|close|>tools<|sep|>")),
     ),
     "mistral_array": (
         _within([_MISTRAL], f"[ {_NAMED}", "NAME^{"),
-        Unread(Pattern(f'" }} , {_NAMED}', f"}} }} , {_NAMED}", f"{_MISTRAL} NAME^{{")),
+        Unparsed(Pattern(f'" }} , {_NAMED}', f"}} }} , {_NAMED}", f"{_MISTRAL} NAME^{{")),
     ),
     "pythonic": (
         _within(["<|tool_call_start|>", "<|python_start|>"], "[NAME^("),
-        Unread(Pattern("), NAME^(", "] <|tool_call_end|>", "] <|python_end|>")),
+        Unparsed(Pattern("), NAME^(", "] <|tool_call_end|>", "] <|python_end|>")),
     ),
     "llama, and hermes in Python's quotes": (
         [f"<|python_tag|> {_NAMED}", "<function=NAME>^{", "<tool_call> { 'name' : 'NAME'"],
-        Unread(Pattern("</function>", "</tool_call>", "<|eom_id|>")),
+        Unparsed(Pattern("</function>", "</tool_call>", "<|eom_id|>")),
     ),
 }
 # What is left of a head once a server has stripped its markers. It counts only as the first words.
 _STRIPPED: list[tuple[list[str], Body]] = [
     ([_HARMONY], _harmony),
-    (_KIMI_IDS, Unread(Pattern(_KIMI_SECTION_END))),
+    (_KIMI_IDS, Unparsed(Pattern(_KIMI_SECTION_END))),
 ]
 
 HEADS = Pattern(*(head for heads, _ in _ROWS.values() for head in heads))

@@ -13,9 +13,10 @@ T = TypeVar("T")
 Waiting = Generator[None, None, T]  # yields whenever it needs more text
 
 _WORD = r"[\w$][\w.-]{0,127}"
+_KEY = r'[^<>"\s][^<>"\n]{0,127}'  # a schema may name a property anything, such as "-n"
 _ATOMS = {
-    **{"NAME": _WORD, "KEY": _WORD, "FLAG": "[a-z]{1,5}", "WORD": _WORD, "LETTER": r"[^\W\d]"},
-    **{" ": r"\s{0,64}", "¦": "[\uff5c|]{1,2}", "GAP": r"[\s<]", "ANY": r"\S"},
+    **{"NAME": _WORD, "KEY": _KEY, "FLAG": "[a-z]{1,5}", "WORD": _WORD, "LETTER": r"[^\W\d]"},
+    **{" ": r"\s{0,64}", "¦": "[\uff5c\u2016|]{1,2}", "GAP": r"[\s<]", "ANY": r"\S"},
 }
 _CAPTURED = ("NAME", "KEY", "FLAG")
 _MARKS = {"«": "(?P<ID>", "»": ")", "^": "(?P<END>)"}

@@ -10,7 +10,7 @@ _BATCH = 4096
 _PARAGRAPH_END = r"\n[ \t\r]*(?=\n)"
 _THOUGHTS = {"<think>": "</think>", "<seed:think>": "</seed:think>", "[THINK]": "[/THINK]"}
 _opening = re.compile(
-    r"\n[ \t]*(?:(?P<fence>`{3,}(?![^\n]*`)|~{3,})|(?P<block>>)"
+    r"\n[ \t]*(?:(?P<fence>`{3,}(?!`)(?![^\n`]*`)|~{3,})|(?P<block>>)"
     rf"|(?P<thought>{'|'.join(map(re.escape, _THOUGHTS))}))"
     # Each branch starts with a literal, which lets the search skip all other characters.
     r'|`(?P<code>`*)|"(?P<marks>(?<![^\s(\[:]"))|“(?P<curly>)'

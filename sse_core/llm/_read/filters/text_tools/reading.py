@@ -27,6 +27,7 @@ class Found:
     is_sound: bool = False  # its grammar has closed, with every type decided
     closing: str = ""  # the end of its arguments, which waits for the end of the reply
     was_prose: bool = False
+    has_left_grammar: bool = False
 
 
 class Reading:
@@ -100,7 +101,7 @@ class Reading:
         if not call.name and isinstance(body, Json):
             return (yield from self._read_unnamed(call, body, written))
         self._start(call)
-        if isinstance(body, grammars.Unread):
+        if isinstance(body, grammars.Unparsed):
             has_closed = False
         elif (yield from cursor.peek(_PROSE)):  # "a call begins with <tool_call><function=f> and"
             call.was_prose = True
@@ -131,14 +132,14 @@ class Reading:
         return None
 
     def _read_the_rest(self, call: Found, last_words: Pattern) -> Waiting[None]:
-        self._is_derailed = True
+        self._is_derailed = call.has_left_grammar = True
         self._add(call, call.closing)
         call.closing = ""
         while found := (yield from self._cursor.seek(last_words, partial(self._add, call))):
             self._cursor.pass_over(found)
             if not (name := found.groupdict().get("NAME")):
                 return
-            self._start(call := Found(name))
+            self._start(call := Found(name, has_left_grammar=True))
 
     def _read_json(
         self, call: Found, body: Json, give: Callable[[str], None]

@@ -1,45 +1,37 @@
-"""What a format implements to be written, and the frames that it writes."""
+"""What a provider's format implements to be written, and the helpers that the four share."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Container
-from typing import Any, ClassVar, Literal
-
-import msgspec
+from typing import ClassVar, Literal
 
 from .._model.budget import Budget
 from .._model.categories import CATEGORIES
-from .._model.items import Error, Extra, TextDelta, Usage
-from .._model.json import JsonObject, count, encodable, sendable
-from .call import OutgoingCall
-from .part import OutgoingPart
+from .._model.items import AnyText, Error, Extra, Usage
+from .._model.json import JsonObject, count
+from .._model.signatures import LateSignatures
+from .._model.tool_call import usual_form
+from .frames import new_id
+from .writer import OutgoingCall, OutgoingPart
 
 # How a call closes: with all its arguments, "cut" by length or a filter, or as the reply fails.
 Closing = Literal["complete", "cut", "failed"]
 Reason = Literal["stop", "length", "tool_calls", "content_filter"]
 
-_encode = msgspec.json.Encoder().encode
-# Text in SSE, but clients that split lines with `str.splitlines` would break the frame there.
-_LINE_BREAKS = [(mark.encode(), b"\\u%04x" % ord(mark)) for mark in "\x85\u2028\u2029"]
 
-
-class Unwritable(Exception):
-    """The output must end in an error, or a client would take it for something that it is not."""
-
-
-class Writer(ABC):
+class ProviderFormat(ABC):
     """Each method returns its frames. It is called only in an order that the format allows."""
 
     # Calls may stream "side by side", or "in turn" with all other content, or only "at once".
     calls: ClassVar[Literal["side by side", "in turn", "at once"]]
     dialect: ClassVar[str]
     id_prefix: ClassVar[str]
+    marks_cut_calls: ClassVar[bool] = False  # so a client can tell one whose arguments parse
 
     def __init__(self) -> None:
-        self.budget = Budget()  # for all that the encoder holds back
+        self.budget, self.signatures = Budget(), LateSignatures()  # which the scheduler shares
         self.part: OutgoingPart | None = None  # that is open. Plain events have none.
 
-    def own(self, part: OutgoingPart | None) -> JsonObject:
+    def own(self, part: OutgoingPart | OutgoingCall | None) -> JsonObject:
         """A part's native fields, if they are this format's."""
         return part.native if part and part.origin == self.dialect else {}
 
@@ -51,7 +43,7 @@ class Writer(ABC):
         """Of text, reasoning or a refusal. No text may follow."""
 
     @abstractmethod
-    def text(self, kind: TextDelta, text: str) -> bytes: ...
+    def text(self, delta: AnyText) -> bytes: ...
 
     @abstractmethod
     def close_part(self, part: OutgoingPart) -> bytes:
@@ -77,7 +69,12 @@ class Writer(ABC):
 
     def problem_with(self, call: OutgoingCall) -> str | None:
         """Why the arguments of a call that has ended cannot be written."""
-        return None if call.first == "{" else "has arguments that are no object"
+        is_object = call.first == "{" or usual_form(call.judge.text).lstrip()[:1] == "{"
+        return None if is_object else "has arguments that are no object"
+
+    def withdraw(self, call: OutgoingCall) -> None:
+        """A call that has been opened must not run after all."""
+        raise call.unwritable("was withdrawn")
 
     def amend_call(self, call: OutgoingCall, news: JsonObject) -> bytes:
         """Native fields of this format's have come after the call was opened."""
@@ -105,33 +102,25 @@ class Writer(ABC):
         """For a response with a bad status."""
 
 
-def to_json(value: Any) -> bytes:
-    try:
-        data = _encode(value)
-    except UnicodeError:  # half a character, in an event made by hand
-        data = _encode(sendable(value))
-    if not data.isascii():
-        for mark, escape in _LINE_BREAKS:
-            data = data.replace(mark, escape)
-    return data
+class ThoughtSeparator:
+    """Keeps thoughts apart by a blank line, in a format that has no blocks."""
+
+    def __init__(self) -> None:
+        self._has_text = False
+        self._gap = ""
+
+    def note(self, part: OutgoingPart, dialect: str) -> None:
+        """A format's own parts go back as they came, and so do stored events."""
+        if part.kind == "reasoning" and self._has_text and part.origin not in (dialect, "events"):
+            self._gap = "\n\n"
+
+    def joined(self, text: str) -> str:
+        gap, self._gap, self._has_text = self._gap, "", True
+        return gap + text
 
 
-def as_it_was(json_text: str) -> msgspec.Raw:
-    """Parsing would change numbers. Valid JSON has line breaks only between its tokens."""
-    return msgspec.Raw(encodable(json_text).strip().replace("\r", " ").replace("\n", " "))
-
-
-def frame(payload: dict[str, Any]) -> bytes:
-    return b"data: %b\n\n" % to_json(payload)
-
-
-def typed_frame(kind: str, **fields: Any) -> bytes:
-    """A frame that has its type both as its event's name and in its payload."""
-    return b"event: %b\n%b" % (kind.encode(), frame({"type": kind, **fields}))
-
-
-def new_id(prefix: str) -> str:
-    return prefix + os.urandom(12).hex()
+def id_of(call: OutgoingCall) -> str:
+    return call.id or new_id("call_")
 
 
 def cache_writes(usage: Usage) -> int | None:
