@@ -102,7 +102,7 @@ async def test_a_stalled_consumer_stalls_the_server(client, server, ahead):
 @pytest.mark.clients([client for client in ALL if client.drains])
 async def test_twenty_replies_share_one_connection(client, server, monkeypatch):
     for driver in ("sync", "asynchronous"):  # so that a busy machine cannot fail the test
-        monkeypatch.setattr(f"sse_core.transports._drivers.{driver}.DRAIN_SECONDS", PATIENCE)
+        monkeypatch.setattr(f"sse_core.transports._client.drivers.{driver}.DRAIN_SECONDS", PATIENCE)
     delivered = threading.Semaphore(0)
 
     @server
@@ -171,7 +171,7 @@ async def test_an_error_body_is_bounded(client, server, afterwards, monkeypatch)
     if (client, afterwards) == (URLLIB, "stall"):
         pytest.skip("only its own timeout ends a read of urllib's")
     for driver in ("sync", "asynchronous"):
-        monkeypatch.setattr(f"sse_core.transports._drivers.{driver}.ERROR_BODY_SECONDS", 0.3)
+        monkeypatch.setattr(f"sse_core.transports._client.drivers.{driver}.ERROR_BODY_SECONDS", 0.3)
 
     @server
     def url(exchange):
@@ -378,7 +378,7 @@ async def test_where_no_thread_can_start(client, server, monkeypatch, status):
 
 @pytest.mark.clients([c for c in LIBRARIES if not c.is_async and c.library.__name__ != "requests"])
 async def test_a_stalled_error_body_on_http2_is_bounded(client, monkeypatch):
-    monkeypatch.setattr("sse_core.transports._drivers.sync.ERROR_BODY_SECONDS", 0.3)
+    monkeypatch.setattr("sse_core.transports._client.drivers.sync.ERROR_BODY_SECONDS", 0.3)
 
     def serve():
         peer = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False))

@@ -135,7 +135,7 @@ def test_each_function_is_typed_with_the_options_that_it_takes():
         (httpx, [httpx.httpx2.Client.request]),
         (aiohttp, [aiohttp.aiohttp.ClientSession._request]),
     ]:
-        takes += [sse_core.transports._rules.reconnect.Reconnection]
+        takes += [sse_core.transports._client.rules.reconnect.Reconnection]
         known = {name for taker in takes for name in inspect.signature(taker).parameters}
         assert options_of(adapter.subscribe) - known <= {"middlewares"}  # new in aiohttp 3.12
 

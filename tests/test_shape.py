@@ -11,18 +11,18 @@ from helpers import ROOT
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removeprefix("sse_core."): path
     for folder in ("sse_core", "transports")
-    for path in ROOT.glob(f"{folder}/**/*.py")
+    for path in (*ROOT.glob(f"{folder}/**/*.py"), *ROOT.glob(f"{folder}/*.pyi"))
     if not path.is_relative_to(ROOT / "sse_core" / "transports")
 }
 # A module may import from its own stage and from those after it. The first that fits counts.
 FLOW = [
     ("__main__", "_command"),
     ("transports._hub",),
-    ("transports._serving",),
-    ("transports._drivers",),
-    ("transports._rules",),
-    ("transports._sources",),
-    ("transports._runtimes",),
+    ("transports._server",),
+    ("transports._client.plain", "transports._client.drivers"),
+    ("transports._client.rules",),
+    ("transports._client.sources",),
+    ("transports._runtime",),
     ("llm.__init__", "llm._decoder", "llm._pipeline", "llm._encoder", "llm._ui_encoder"),
     ("llm._dialects",),
     ("llm._read.framing",),
@@ -68,8 +68,7 @@ def test_no_folder_has_a_circle_among_its_files_and_folders():
         for target in imports_of(name):
             steps, other = name.split("."), target.split(".")
             depth = next(n for n in itertools.count(1) if steps[:n] != other[:n])
-            if name.startswith("llm") and target.startswith("llm"):
-                graph.add(".".join(steps[:depth]), ".".join(other[:depth]))
+            graph.add(".".join(steps[:depth]), ".".join(other[:depth]))
     assert "llm._model" in graph.static_order()  # which raises at a circle, and names it
 
 

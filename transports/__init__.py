@@ -7,17 +7,17 @@ Each client has a module of its own with the same two functions: `.requests`, `.
 
 from typing import TYPE_CHECKING
 
-from ._drivers.asynchronous import AsyncSseMessageStream
-from ._drivers.subscribe import AsyncSubscription, Subscription
-from ._drivers.sync import SseMessageStream
-from ._plain import sse_event_stream, sse_messages
-from ._sources.base import AsyncByteSource, ByteSource
+from ._client.drivers.asynchronous import AsyncSseMessageStream
+from ._client.drivers.subscribe import AsyncSubscription, Subscription
+from ._client.drivers.sync import SseMessageStream
+from ._client.plain import sse_event_stream, sse_messages
+from ._client.sources.base import AsyncByteSource, ByteSource
 
 if TYPE_CHECKING:
-    from ._drivers.async_events import AsyncLlmEventStream
-    from ._drivers.sync_events import LlmEventStream
+    from ._client.drivers.async_events import AsyncLlmEventStream
+    from ._client.drivers.sync_events import LlmEventStream
 else:
-    from ._drivers.replies import __getattr__  # noqa: F401
+    from ._client.drivers.replies import __getattr__  # noqa: F401
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})

@@ -10,21 +10,21 @@ from typing import Any
 
 from .. import StreamTimeoutError
 from .._typing import Unpack
-from ._drivers import replies
-from ._drivers.asynchronous import AsyncSseMessageStream
-from ._drivers.read_ahead import T, reading_ahead
-from ._drivers.subscribe import AsyncSubscription
-from ._rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
-from ._rules.reconnect import Reconnection
-from ._rules.request import Request
-from ._runtimes.asyncio import AsyncioRuntime
-from ._serving.output import Encoder, output_for, stream_headers
-from ._serving.response import respond
-from ._serving.timing import Timing
-from ._sources.advice import missing_library, wrong_client, wrong_source
-from ._sources.base import AsyncByteSource, Body, Head
-from ._sources.choose import AsyncSource, async_source
-from ._sources.sdks import client_of
+from ._client.drivers import replies
+from ._client.drivers.asynchronous import AsyncSseMessageStream
+from ._client.drivers.read_ahead import T, reading_ahead
+from ._client.drivers.subscribe import AsyncSubscription
+from ._client.rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
+from ._client.rules.reconnect import Reconnection
+from ._client.rules.request import Request
+from ._client.sources.advice import missing_library, wrong_client, wrong_source
+from ._client.sources.base import AsyncByteSource, Body, Head
+from ._client.sources.choose import AsyncSource, async_source
+from ._client.sources.sdks import client_of
+from ._runtime.asyncio import AsyncioRuntime
+from ._server.output import Encoder, output_for, stream_headers
+from ._server.response import respond
+from ._server.timing import Timing
 
 try:
     import aiohttp
@@ -32,7 +32,7 @@ try:
 except ImportError as exc:
     raise missing_library("aiohttp") from exc
 
-from ._serving.aiohttp import AiohttpConnection
+from ._server.aiohttp import AiohttpConnection
 
 __all__ = ["read_ahead", "sse_event_stream", "sse_messages", "sse_response", "subscribe"]
 

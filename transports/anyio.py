@@ -1,8 +1,8 @@
 """The adapter for anyio, on asyncio or trio: byte streams, async iterables and async httpx."""
 
-from ._drivers.adapter import AsyncAdapter
-from ._runtimes.scopes import ScopeRuntime
-from ._sources.advice import missing_library
+from ._client.drivers.adapter import AsyncAdapter
+from ._client.sources.advice import missing_library
+from ._runtime.scopes import ScopeRuntime
 
 try:
     import anyio

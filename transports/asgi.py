@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
 from typing import Any
 
-from ._serving.asgi import AsgiResponse, Message, Receive, Send
-from ._serving.output import Encoder, output_for, stream_headers
-from ._serving.timing import Timing
+from ._server.asgi import AsgiResponse, Message, Receive, Send
+from ._server.output import Encoder, output_for, stream_headers
+from ._server.timing import Timing
 
 __all__ = ["sse_response"]
 

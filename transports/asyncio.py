@@ -1,7 +1,7 @@
 """The adapter for plain asyncio: a `StreamReader`, an async iterable, or async httpx."""
 
-from ._drivers.adapter import AsyncAdapter
-from ._runtimes.asyncio import AsyncioRuntime
+from ._client.drivers.adapter import AsyncAdapter
+from ._runtime.asyncio import AsyncioRuntime
 
 __all__ = ["read_ahead", "sse_event_stream", "sse_messages", "subscribe"]
 

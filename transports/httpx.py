@@ -3,16 +3,16 @@
 from typing import TYPE_CHECKING
 
 from .._typing import Unpack
-from ._drivers import replies
-from ._drivers.httpx_client import Client, HttpxOptions, subscription
-from ._drivers.subscribe import Subscription
-from ._drivers.sync import SseMessageStream
-from ._rules.options import EventOptions, MessageOptions, Url
-from ._rules.reconnect import Reconnection
-from ._sources.advice import missing_library, wrong_source
-from ._sources.base import ByteSource, is_byte_source
-from ._sources.choose import sdk_source
-from ._sources.httpx import HttpxBody, Response, is_sync_response
+from ._client.drivers import replies
+from ._client.drivers.httpx_client import Client, HttpxOptions, subscription
+from ._client.drivers.subscribe import Subscription
+from ._client.drivers.sync import SseMessageStream
+from ._client.rules.options import EventOptions, MessageOptions, Url
+from ._client.rules.reconnect import Reconnection
+from ._client.sources.advice import missing_library, wrong_source
+from ._client.sources.base import ByteSource, is_byte_source
+from ._client.sources.choose import sdk_source
+from ._client.sources.httpx import HttpxBody, Response, is_sync_response
 
 if not TYPE_CHECKING:
     try:

@@ -11,10 +11,10 @@ from ._hub.memory import memory_store
 from ._hub.mirror import Mirror
 from ._hub.recording import Recording
 from ._hub.store import FIRST, LAST, Log, Store, is_id, new_tag
-from ._runtimes.tasks import Tasks, open_tasks
-from ._serving.output import BrokenOff, Encoder, Head, framed, output_for
-from ._serving.pump import close
-from ._serving.timing import seconds
+from ._runtime.tasks import Tasks, open_tasks
+from ._server.output import BrokenOff, Encoder, Head, framed, output_for
+from ._server.pump import close
+from ._server.timing import seconds
 
 __all__ = ["Hub", "RecordingExistsError"]
 

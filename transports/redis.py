@@ -2,10 +2,10 @@
 
 from contextlib import AbstractAsyncContextManager
 
+from ._client.sources.advice import missing_library
 from ._hub.store import Store
-from ._runtimes.tasks import Tasks
-from ._serving.timing import seconds
-from ._sources.advice import missing_library
+from ._runtime.tasks import Tasks
+from ._server.timing import seconds
 from .hub import Hub
 
 try:

@@ -4,16 +4,16 @@ from contextlib import suppress
 from typing import Any, cast
 
 from .._typing import Unpack
-from ._drivers import replies
-from ._drivers.subscribe import Subscription
-from ._drivers.sync import SseMessageStream
-from ._rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
-from ._rules.reconnect import Reconnection
-from ._rules.request import Request
-from ._sources.advice import missing_library, wrong_client, wrong_source
-from ._sources.base import READ_SIZE, Body, ByteSource, Head, is_byte_source
-from ._sources.iterables import IterableBody
-from ._sources.sdks import refused_response
+from ._client.drivers import replies
+from ._client.drivers.subscribe import Subscription
+from ._client.drivers.sync import SseMessageStream
+from ._client.rules.options import EventOptions, MessageOptions, SubscribeOptions, Url
+from ._client.rules.reconnect import Reconnection
+from ._client.rules.request import Request
+from ._client.sources.advice import missing_library, wrong_client, wrong_source
+from ._client.sources.base import READ_SIZE, Body, ByteSource, Head, is_byte_source
+from ._client.sources.iterables import IterableBody
+from ._client.sources.sdks import refused_response
 
 try:
     import requests

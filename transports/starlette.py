@@ -3,10 +3,10 @@
 from collections.abc import AsyncIterable, Mapping
 from typing import Any
 
-from ._serving.asgi import AsgiResponse, Message, Receive, Send
-from ._serving.output import Encoder, output_for, stream_headers
-from ._serving.timing import Timing
-from ._sources.advice import missing_library
+from ._client.sources.advice import missing_library
+from ._server.asgi import AsgiResponse, Message, Receive, Send
+from ._server.output import Encoder, output_for, stream_headers
+from ._server.timing import Timing
 
 try:
     from starlette.responses import Response

@@ -1,8 +1,8 @@
 """The adapter for trio: a `ReceiveStream`, an async iterable of bytes, or async httpx."""
 
-from ._drivers.adapter import AsyncAdapter
-from ._runtimes.scopes import ScopeRuntime
-from ._sources.advice import missing_library
+from ._client.drivers.adapter import AsyncAdapter
+from ._client.sources.advice import missing_library
+from ._runtime.scopes import ScopeRuntime
 
 try:
     import trio

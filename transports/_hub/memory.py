@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import Literal
 
-from .._runtimes.tasks import Tasks
+from .._runtime.tasks import Tasks
 from .store import (
     FIRST,
     LAST,

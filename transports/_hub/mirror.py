@@ -1,8 +1,8 @@
 """A worker's one copy of a log, from which all its readers of that log are served."""
 
 from ... import TransportError
-from .._runtimes.tasks import Bell, Tasks
-from .._serving.output import BrokenOff, log
+from .._runtime.tasks import Bell, Tasks
+from .._server.output import BrokenOff, log
 from .store import FIRST, LAST, Entry, Log, Page, State, Store, index_of, number_of
 
 _CHUNK_SIZE = 2**16

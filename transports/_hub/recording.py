@@ -8,9 +8,9 @@ from collections.abc import AsyncIterable, Callable
 from typing import Any
 
 from ... import MessageTooLargeError, SseMessage, SseParser, TransportError
-from .._runtimes.tasks import Bell, Tasks
-from .._serving.output import BrokenOff, Output, framed, log
-from .._serving.pump import Pump
+from .._runtime.tasks import Bell, Tasks
+from .._server.output import BrokenOff, Output, framed, log
+from .._server.pump import Pump
 from .store import Entry, Log, State, Store, new_tag, number_of
 
 _MOST_WAITING = 1000  # messages, past which the source waits for the store

@@ -10,8 +10,8 @@ from redis.asyncio.client import PubSub
 
 from ... import TransportError
 from ..._text import client_text
-from .._runtimes.asyncio import AsyncioRuntime
-from .._runtimes.tasks import Bell, Tasks
+from .._runtime.asyncio import AsyncioRuntime
+from .._runtime.tasks import Bell, Tasks
 from .store import Watchers
 
 _MOST_AT_ONCE = 1000  # scripts in one round trip, which must be back in time

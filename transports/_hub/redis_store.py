@@ -21,7 +21,7 @@ from urllib.parse import quote
 
 from redis.asyncio import Redis
 
-from .._runtimes.tasks import Tasks
+from .._runtime.tasks import Tasks
 from .redis_link import News, Scripts
 from .store import Entry, Log, Page, State, Store, new_tag, number_of
 

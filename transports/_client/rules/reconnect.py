@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, Literal
 
-from ... import (
+from .... import (
     HttpStatusError,
     RetryPolicy,
     SseError,
@@ -16,7 +16,7 @@ from ... import (
     StreamTimeoutError,
     TransportError,
 )
-from ..._chunks import MAX_MESSAGE_SIZE, checked_limit
+from ...._chunks import MAX_MESSAGE_SIZE, checked_limit
 from .failures import is_bad_certificate, transport_error, was_never_sent
 from .messages import MessageReader
 from .options import Headers, Url, check_idle_timeout

@@ -3,14 +3,14 @@
 from collections import deque
 from typing import cast
 
-from ... import EmptyReplyError, MessageTooLargeError, ReplyError, SseError, TransportError
-from ..._chunks import MAX_MESSAGE_SIZE, as_bytes, is_payload
-from ..._text import excerpt
-from ...llm import ContentDelta, Done, Error, Reply, StreamItem, Usage
-from ...llm._decoder import DecoderOptions
-from ...llm._model.items import describe
-from ...llm._pipeline import Pipeline
-from ...llm._read.parts.usage import UsageLedger
+from .... import EmptyReplyError, MessageTooLargeError, ReplyError, SseError, TransportError
+from ...._chunks import MAX_MESSAGE_SIZE, as_bytes, is_payload
+from ...._text import excerpt
+from ....llm import ContentDelta, Done, Error, Reply, StreamItem, Usage
+from ....llm._decoder import DecoderOptions
+from ....llm._model.items import describe
+from ....llm._pipeline import Pipeline
+from ....llm._read.parts.usage import UsageLedger
 from .options import EventOptions, check_names
 from .reader import Reader
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
-from ... import RetryPolicy, SseError
+from .... import RetryPolicy, SseError
 
 Headers = Mapping[str, str]
 Url = str | Callable[[], Any]

@@ -6,8 +6,8 @@ body only while it has had no message, no id and no retry.
 
 import re
 
-from ... import Comment, NotEventStreamError, UnknownLine
-from ..._text import excerpt, without_secrets
+from .... import Comment, NotEventStreamError, UnknownLine
+from ...._text import excerpt, without_secrets
 from .reader import MOST_LEFTOVER_BYTES
 
 _MOST_LINES = 100  # a watch that sends JSON lines never ends

@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 from time import monotonic
 
-from .._sources.base import Body, ByteSource
+from ..sources.base import Body, ByteSource
 
 
 def read_leftover(source: ByteSource, body: Body, seconds: float, size: int) -> bytes:

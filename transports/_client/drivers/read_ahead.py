@@ -5,8 +5,8 @@ from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Generic, TypeVar
 
-from ... import TransportError
-from .._runtimes.base import Runtime
+from .... import TransportError
+from ..._runtime.base import Runtime
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ out the framework's cancel scopes, which would cancel every `await` in that `fin
 from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Any, Literal
 
-from .._runtimes.tasks import Tasks
+from .._runtime.tasks import Tasks
 from .output import BrokenOff, Output, log
 
 # A source that never waits, and a server that never blocks, would keep the event loop for good.

@@ -13,6 +13,6 @@ else:
         elif name == "AsyncLlmEventStream":
             from .async_events import AsyncLlmEventStream as stream
         else:
-            raise AttributeError(f"module {__name__.rsplit('.', 2)[0]!r} has no attribute {name!r}")
+            raise AttributeError(f"module {__name__.rsplit('.', 3)[0]!r} has no attribute {name!r}")
         globals()[name] = stream
         return stream

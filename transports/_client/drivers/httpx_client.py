@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from .._rules.options import SubscribeOptions
-from .._rules.reconnect import Reconnection
-from .._rules.request import Request
-from .._runtimes.base import Runtime
-from .._sources.advice import wrong_client
-from .._sources.base import AsyncByteSource, ByteSource
-from .._sources.httpx import AsyncHttpxBody, HttpxBody
-from .._sources.sdks import refused_response
+from ..._runtime.base import Runtime
+from ..rules.options import SubscribeOptions
+from ..rules.reconnect import Reconnection
+from ..rules.request import Request
+from ..sources.advice import wrong_client
+from ..sources.base import AsyncByteSource, ByteSource
+from ..sources.httpx import AsyncHttpxBody, HttpxBody
+from ..sources.sdks import refused_response
 from .subscribe import AsyncSubscription, Subscription
 
 _NETWORK_FAULTS = {"TimeoutException", "NetworkError", "RemoteProtocolError", "ProxyError"}

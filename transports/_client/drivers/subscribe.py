@@ -6,12 +6,12 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from ... import SseError, SseMessage
-from ..._typing import Self
-from .._rules.reconnect import Reconnection
-from .._rules.request import Request
-from .._runtimes.base import Runtime, Scope
-from .._sources.base import AsyncByteSource, ByteSource
+from .... import SseError, SseMessage
+from ...._typing import Self
+from ..._runtime.base import Runtime, Scope
+from ..rules.reconnect import Reconnection
+from ..rules.request import Request
+from ..sources.base import AsyncByteSource, ByteSource
 from .asynchronous import AsyncStream
 from .sync import Stream
 

@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager
 
-from ..._typing import Unpack
-from .._rules.options import EventOptions, MessageOptions, Url
-from .._rules.reconnect import Reconnection
-from .._runtimes.base import Runtime
-from .._sources.choose import AsyncSource, async_source
+from ...._typing import Unpack
+from ..._runtime.base import Runtime
+from ..rules.options import EventOptions, MessageOptions, Url
+from ..rules.reconnect import Reconnection
+from ..sources.choose import AsyncSource, async_source
 from . import replies
 from .asynchronous import AsyncSseMessageStream
 from .httpx_client import Client, HttpxOptions, async_subscription

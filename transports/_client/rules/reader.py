@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections import deque
 from typing import Generic, Literal, TypeVar
 
-from ... import (
+from .... import (
     HttpStatusError,
     NotEventStreamError,
     SseError,
     StreamTimeoutError,
     TransportError,
 )
-from .._sources.base import Body
+from ..sources.base import Body
 from .options import check_idle_timeout
 
 T = TypeVar("T")

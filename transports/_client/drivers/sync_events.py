@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Generic
 
-from ..._typing import Self, Unpack
-from ...llm import Reply, StreamEvent, StreamItem
-from ...llm._model.items import ONLY_ITEMS
-from .._rules.events import EventReader, answer_text
-from .._rules.options import EventOptions
-from .._rules.reader import T
-from .._sources.base import ByteSource
+from ...._typing import Self, Unpack
+from ....llm import Reply, StreamEvent, StreamItem
+from ....llm._model.items import ONLY_ITEMS
+from ..rules.events import EventReader, answer_text
+from ..rules.options import EventOptions
+from ..rules.reader import T
+from ..sources.base import ByteSource
 from .sync import Stream
 
 

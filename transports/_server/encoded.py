@@ -5,7 +5,7 @@ from typing import Any
 
 from ... import HttpStatusError, SseError
 from ...llm import Error, StreamStart
-from .._drivers.async_events import AsyncLlmEventStream
+from .._client.drivers.async_events import AsyncLlmEventStream
 from .output import Encoder, Head, Output, is_header, log
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterable, Iterable
 
-from ..._chunks import is_payload
+from ...._chunks import is_payload
 from .base import AsyncByteSource, ByteSource
 from .sdks import client_of, response_in
 

@@ -1,8 +1,8 @@
 """The rules of reading SSE messages."""
 
-from ... import MessageTooLargeError, NotEventStreamError, SseError, SseMessage, SseParser
-from ..._chunks import MAX_MESSAGE_SIZE, as_bytes
-from ..._text import excerpt
+from .... import MessageTooLargeError, NotEventStreamError, SseError, SseMessage, SseParser
+from ...._chunks import MAX_MESSAGE_SIZE, as_bytes
+from ...._text import excerpt
 from .no_feed import NoFeed, not_a_feed
 from .reader import Reader
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any, Generic
 
-from ... import SseMessage
-from ..._typing import Self, Unpack
-from .._rules.failures import transport_error
-from .._rules.messages import MessageReader
-from .._rules.options import MessageOptions, check_names
-from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
-from .._sources.base import ByteSource
+from .... import SseMessage
+from ...._typing import Self, Unpack
+from ..rules.failures import transport_error
+from ..rules.messages import MessageReader
+from ..rules.options import MessageOptions, check_names
+from ..rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
+from ..sources.base import ByteSource
 from .leftover import read_leftover
 
 

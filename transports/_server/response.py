@@ -13,7 +13,7 @@ from contextlib import nullcontext
 from functools import partial
 from typing import Any, Literal, Protocol
 
-from .._runtimes.tasks import Bell, Event, Task, Tasks, open_tasks
+from .._runtime.tasks import Bell, Event, Task, Tasks, open_tasks
 from .output import BrokenOff, Head, Output
 from .pump import Pump
 from .shutdown import listening

@@ -6,8 +6,8 @@ own caller is handling, which Python chains to every failure, though it is no pa
 
 import sys
 
-from ... import SseError, StreamTimeoutError, TransportError
-from ..._text import client_text
+from .... import SseError, StreamTimeoutError, TransportError
+from ...._text import client_text
 
 _MOST_LINKS = 10  # causes can form a ring
 # By name, since the clients' exceptions share no classes, and Python may be built without ssl.

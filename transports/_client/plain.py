@@ -4,16 +4,16 @@ import io
 from collections.abc import Iterable
 from typing import Any, Protocol
 
-from .._chunks import is_payload
-from .._typing import Unpack
-from ._drivers import replies
-from ._drivers.sync import SseMessageStream
-from ._rules.options import EventOptions, MessageOptions
-from ._sources.advice import wrong_source
-from ._sources.base import READ_SIZE, Body, ByteSource, head_of, is_byte_source
-from ._sources.choose import SdkResponse, sdk_source
-from ._sources.iterables import IterableBody
-from ._sources.sdks import client_of
+from ..._chunks import is_payload
+from ..._typing import Unpack
+from .drivers import replies
+from .drivers.sync import SseMessageStream
+from .rules.options import EventOptions, MessageOptions
+from .sources.advice import wrong_source
+from .sources.base import READ_SIZE, Body, ByteSource, head_of, is_byte_source
+from .sources.choose import SdkResponse, sdk_source
+from .sources.iterables import IterableBody
+from .sources.sdks import client_of
 
 
 class _BinaryFile(Protocol):

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from ... import HttpStatusError
-from ..._errors import RUNS_CALLS_ITSELF
+from .... import HttpStatusError
+from ...._errors import RUNS_CALLS_ITSELF
 
 
 def client_of(source: object) -> str | None:

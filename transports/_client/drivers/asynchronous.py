@@ -6,14 +6,14 @@ These are iterator classes, not async generators, which a runtime must finalise 
 from contextlib import suppress
 from typing import Any, Generic
 
-from ... import SseMessage
-from ..._typing import Self, Unpack
-from .._rules.failures import transport_error
-from .._rules.messages import MessageReader
-from .._rules.options import MessageOptions, check_names
-from .._rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
-from .._runtimes.base import Runtime
-from .._sources.base import AsyncByteSource
+from .... import SseMessage
+from ...._typing import Self, Unpack
+from ..._runtime.base import Runtime
+from ..rules.failures import transport_error
+from ..rules.messages import MessageReader
+from ..rules.options import MessageOptions, check_names
+from ..rules.reader import DRAIN_SECONDS, ERROR_BODY_SECONDS, MOST_LEFTOVER_BYTES, Reader, T
+from ..sources.base import AsyncByteSource
 
 # A read from a buffer never waits, so after about this much work we let other tasks run.
 _TURN_BYTES = 2**16

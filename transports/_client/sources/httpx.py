@@ -6,7 +6,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import Any, Protocol
 
-from .._runtimes.base import Runtime
+from ..._runtime.base import Runtime
 from .base import Head
 from .iterables import AsyncIterableBody, IterableBody
 from .sdks import client_of

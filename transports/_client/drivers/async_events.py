@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
 from typing import Generic
 
-from ..._typing import Self, Unpack
-from ...llm import Reply, StreamEvent, StreamItem
-from ...llm._model.items import ONLY_ITEMS
-from .._rules.events import EventReader, answer_text
-from .._rules.options import EventOptions
-from .._rules.reader import T
-from .._runtimes.base import Runtime
-from .._sources.base import AsyncByteSource
+from ...._typing import Self, Unpack
+from ....llm import Reply, StreamEvent, StreamItem
+from ....llm._model.items import ONLY_ITEMS
+from ..._runtime.base import Runtime
+from ..rules.events import EventReader, answer_text
+from ..rules.options import EventOptions
+from ..rules.reader import T
+from ..sources.base import AsyncByteSource
 from .asynchronous import AsyncStream
 
 

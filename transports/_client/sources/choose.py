@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable
 from typing import Any, Protocol
 
-from .._runtimes.base import Runtime
+from ..._runtime.base import Runtime
 from .advice import wrong_source
 from .base import AsyncByteSource, ByteSource
 from .httpx import AsyncHttpxBody, HttpxBody, Response, is_sync_response
