@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTHONS ?= python3.10 python3.15
 FUZZ_SECONDS ?= 600
+PARALLEL ?= --numprocesses logical --dist worksteal
 BUILD := pyproject.toml setup.py sse_core/_speedups.c
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
@@ -35,7 +36,7 @@ chat: $(VENV)/.demo
 	$(BIN)/python examples/chat.py $(ARGS)
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest $(PARALLEL)
 	SSE_CORE_NO_EXTENSIONS=1 $(BIN)/pytest -q tests/test_parser.py tests/test_properties.py \
 		tests/test_streams.py
 
@@ -78,7 +79,7 @@ oldest:
 	grep -oE '"[a-z0-9-]+>=[0-9.]+' pyproject.toml | grep -v setuptools | sed 's/"//; s/>=/==/' \
 		> .venv-oldest/pins.txt
 	.venv-oldest/bin/python $(INSTALL) --constraint .venv-oldest/pins.txt --editable '.[test]'
-	.venv-oldest/bin/pytest -W ignore::DeprecationWarning
+	.venv-oldest/bin/pytest $(PARALLEL) -W ignore::DeprecationWarning
 
 # Needs Node.js. The wheel's platform must be that of the Pyodide release.
 wasm: $(VENV)/.demo

@@ -11,6 +11,7 @@ import sys
 from collections import defaultdict
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 
 import anyio
 from starlette.applications import Starlette
@@ -154,9 +155,43 @@ crashing_reply = scripted(ContentDelta("a"), KeyError("secret"))
 unwritable = scripted(ContentDelta("a"), ToolCallStart(0, "c", "f", custom=True))
 
 
+async def save(token):
+    say(token, "saving")
+    await anyio.sleep(0.05)  # time in which to be cancelled
+    say(token, "saved at the end")
+
+
+async def stubborn(token):
+    """It swallows one cancellation, as `wait_for` can."""
+    async with saving(token):
+        yield "a"
+        with suppress(asyncio.CancelledError):
+            await anyio.sleep_forever()
+        await anyio.sleep_forever()
+
+
+async def looks_done(token):
+    async with saving(token):
+        yield "[DONE] step 1 of 3"
+        await anyio.sleep_forever()
+
+
+async def after_the_signal(request_token):
+    """For a handler: wait until the server no longer accepts connections."""
+    say(request_token, "asked")
+    while True:
+        try:
+            socket.create_connection(ADDRESS).close()
+        except ConnectionError:
+            return
+        await anyio.sleep(0.01)
+
+
 def arguments(name, token, query, headers):
     options = json.loads(query.get("options", "{}"))
     more = [headers.get("last-event-id")] if name == "resuming" else []
+    if options.get("on_end"):
+        options["on_end"] = partial(save, token)
     encoder = LlmEncoder(options.pop("dialect")) if "dialect" in options else None
     return {"source": globals()[name](token, *more), "encoder": encoder, **options}
 
@@ -164,6 +199,8 @@ def arguments(name, token, query, headers):
 def endpoint(sse_response):
     async def answer(request):
         name, token = request.path_params["name"], request.path_params["token"]
+        if "wait" in request.query_params:
+            await after_the_signal(token)
         response = sse_response(**arguments(name, token, request.query_params, request.headers))
         if isinstance(response, Response):
             response.set_cookie("one", "1")
@@ -200,6 +237,8 @@ def run_aiohttp(listener, cancels):
 
     async def answer(request):
         name, token = request.match_info["name"], request.match_info["token"]
+        if "wait" in request.query:
+            await after_the_signal(token)
         try:
             return await sse_response(
                 request, **arguments(name, token, request.query, request.headers)
@@ -217,6 +256,48 @@ def run_aiohttp(listener, cancels):
     web.run_app(app, sock=listener, print=None, handler_cancellation=cancels)
 
 
+def pass_on_in_a_thread(get_response):
+    return lambda request: get_response(request)
+
+
+def django_app():
+    """Behind gzip. Under /middleware, there is sync middleware too."""
+    from django.conf import settings
+    from django.core.asgi import get_asgi_application
+    from django.http import HttpResponse
+    from django.urls import re_path
+
+    from sse_core.transports.django import sse_response
+
+    async def answer(request, name, token):
+        try:
+            response = await sse_response(**arguments(name, token, request.GET, request.headers))
+        except HTTPException:
+            return HttpResponse(status=429)
+        response.set_cookie("one", "1")
+        response.set_cookie("two", "2")
+        return response
+
+    async def open_gate(request, token):
+        gates[token].set()
+        return HttpResponse()
+
+    globals()["urlpatterns"] = [
+        re_path(r"^open/(\w+)", open_gate),
+        re_path(r"^\w+/(\w+)/(\w+)", answer),
+    ]
+    zipping = "django.middleware.gzip.GZipMiddleware"
+    settings.configure(ROOT_URLCONF=__name__, ALLOWED_HOSTS=["*"], MIDDLEWARE=[zipping])
+    plain = get_asgi_application()
+    settings.MIDDLEWARE = [zipping, f"{__name__}.pass_on_in_a_thread"]
+    threaded = get_asgi_application()
+
+    async def app(scope, receive, send):
+        await (threaded if scope["path"].startswith("/middleware") else plain)(scope, receive, send)
+
+    return app
+
+
 def run(server, listener, app):
     if server == "uvicorn":
         import uvicorn
@@ -224,6 +305,11 @@ def run(server, listener, app):
         config = uvicorn.Config(app, log_level="critical")
         with suppress(KeyboardInterrupt, asyncio.CancelledError):
             uvicorn.Server(config).run([listener])
+    elif server == "daphne":
+        from daphne.server import Server
+
+        listener.setblocking(False)
+        Server(app, [f"fd:fileno={listener.detach()}"], verbosity=0).run()
     elif server == "hypercorn":
         import hypercorn.trio
         import trio
@@ -235,4 +321,7 @@ def run(server, listener, app):
 
 
 if __name__ == "__main__":
-    run(sys.argv[1], socket.socket(fileno=int(sys.argv[2])), asgi_app())
+    server, _, django = sys.argv[1].partition("+")
+    listener = socket.socket(fileno=int(sys.argv[2]))
+    ADDRESS = listener.getsockname()
+    run(server, listener, django_app() if django else asgi_app())

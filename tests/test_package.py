@@ -36,7 +36,8 @@ EXPORTS = {
     "sse_core.transports.httpx": f"{STREAMS} subscribe",
     "sse_core.transports.aiohttp": f"{STREAMS} subscribe read_ahead sse_response",
     "sse_core.transports.hub": "Hub RecordingExistsError",
-    "sse_core.transports.redis": "RedisHub",
+    "sse_core.transports.redis": "RedisHub RedisPublisher",
+    "sse_core.transports.django": "sse_response",
     "sse_core.transports.asgi": "sse_response",
     "sse_core.transports.starlette": "sse_response",
     "sse_core.transports.asyncio": f"{STREAMS} subscribe read_ahead",
@@ -76,7 +77,7 @@ def test_a_module_loads_only_its_own_library(module, expected):
     assert module in loaded and libraries == set(expected)
 
 
-@pytest.mark.parametrize("name", [*ADAPTERS, "starlette", "redis"])
+@pytest.mark.parametrize("name", [*ADAPTERS, "starlette", "redis", "django"])
 def test_a_missing_library_names_the_extra(name):
     hide = f"import sys; sys.modules['{name}'] = sys.modules['{name}2'] = None"
     assert f"sse-core[{name}]" in python(f"{hide}; import sse_core.transports.{name}").stderr

@@ -4,7 +4,7 @@ import itertools
 import json
 import signal
 import socket
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import httpx
 import pytest
@@ -25,6 +25,11 @@ SETUPS = [
     "hypercorn bare",
     "hypercorn middleware",
     "hypercorn starlette h2",
+    "daphne bare",
+    "daphne middleware",
+    "uvicorn+django zipped",
+    "uvicorn+django middleware",
+    "daphne+django zipped",
     "aiohttp bare",
     "aiohttp-cancelling bare",
 ]
@@ -34,6 +39,10 @@ tokens = (f"t{number}t" for number in itertools.count())
 class Site:
     def __init__(self, process, stack, client):
         self.process, self.stack, self.client = process, stack, client
+
+    @property
+    def server(self):
+        return self.process.popen.args[2]
 
     def url(self, source):
         self.token = next(tokens)
@@ -102,6 +111,7 @@ def test_each_kind_of_item_arrives_as_it_was(site):
     assert headers["x-accel-buffering"] == "no" and "content-encoding" not in headers
     if site.stack != "bare":
         assert dict(response.cookies) == {"one": "1", "two": "2"}
+    if site.stack != "bare" and "django" not in site.server:
         site.wait_for("background")
 
 
@@ -139,7 +149,7 @@ def test_a_keep_alive_never_cuts_a_message(site):
         site.leave(response)
 
 
-@pytest.mark.parametrize("source", ["silent", "flood"])
+@pytest.mark.parametrize("source", ["silent", "flood", "looks_done"])
 def test_a_client_that_leaves_stops_the_source_which_can_still_await(site, source):
     with site.get(source) as response:
         next(items := items_in(response))
@@ -147,6 +157,26 @@ def test_a_client_that_leaves_stops_the_source_which_can_still_await(site, sourc
         site.leave(response)
         items.close()
     site.wait_for("closed")
+
+
+def test_a_source_that_swallows_its_cancellation_is_cancelled_again(site):
+    with site.get("stubborn", send_timeout=0.2) as response:
+        next(items := items_in(response))
+        site.leave(response)
+        items.close()
+    site.wait_for("closed")
+
+
+@pytest.mark.parametrize("how", ["ends", "fails", "leaves"])
+def test_on_end_is_awaited_once_after_the_source_is_closed(site, how):
+    with site.get("fails" if how == "fails" else "silent", on_end=True) as response:
+        next(items := items_in(response))
+        site.leave(response) if how == "leaves" else site.open_gate()
+        with pytest.raises(httpx.TransportError) if how == "fails" else nullcontext():
+            items.close() if how == "leaves" else list(items)
+    site.wait_for("saved at the end")
+    said = [line.split()[1] for line in site.process.said if line.startswith(site.token)]
+    assert said == ["closed", "saving", "saved"][how == "fails" :]
 
 
 @contextmanager
@@ -166,6 +196,8 @@ def test_a_client_that_leaves_before_the_head_stops_the_source(site):
 def test_a_client_that_stops_reading_is_dropped(site):
     if "hypercorn" in site.process.popen.args:
         pytest.skip("on trio, hypercorn shields its writes")
+    if "daphne" in site.server:
+        pytest.skip("daphne takes every write at once")
     with raw_request(site, "flood", {"send_timeout": 0.1}) as connection:
         site.wait_for("closed")
         tail = b""
@@ -262,13 +294,13 @@ def test_an_sdk_takes_the_keep_alives_and_the_errors(uvicorn, dialect):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("server", ["uvicorn", "aiohttp"])
+@pytest.mark.parametrize("server", ["uvicorn", "uvicorn+django", "aiohttp"])
 def test_at_shutdown_a_feed_is_broken_off_and_a_reply_may_finish(server, number):
     with (
         listening(SCRIPT, server) as process,
         visiting(process, "bare") as site,
         site.get("reply", dialect="anthropic", head_timeout=0) as reply,
-        site.get("silent") as feed,
+        site.get("silent", on_end=True) as feed,
     ):
         requests.get(f"{process.url}/open/{reply.url.path.rpartition('/')[2]}")
         messages = sse_messages(feed)
@@ -277,6 +309,22 @@ def test_at_shutdown_a_feed_is_broken_off_and_a_reply_may_finish(server, number)
         with pytest.raises(TransportError):
             next(messages)
         assert sse_event_stream(reply).collect().text == "café"
+        site.wait_for("closed")
+        site.wait_for("saved at the end")
+        process.popen.wait(PATIENCE)
+
+
+@pytest.mark.parametrize("server", ["uvicorn", "aiohttp"])
+def test_a_feed_that_opens_after_the_signal_does_not_hold_the_server(server):
+    with (
+        listening(SCRIPT, server) as process,
+        visiting(process, "bare") as site,
+        socket.create_connection(("127.0.0.1", process.port)) as connection,
+    ):
+        path = httpx.URL(site.url("silent")).raw_path
+        connection.sendall(b"GET %b?wait=1 HTTP/1.1\r\nHost: a\r\n\r\n" % path)
+        site.wait_for("asked")
+        process.popen.terminate()
         site.wait_for("closed")
         process.popen.wait(PATIENCE)
 

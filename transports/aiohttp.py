@@ -6,7 +6,7 @@ Its default `ClientTimeout(total=300)` also ends healthy streams: pass `total=No
 import asyncio
 from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .. import StreamTimeoutError
 from .._typing import Unpack
@@ -21,22 +21,22 @@ from ._client.sources.advice import missing_library, wrong_client, wrong_source
 from ._client.sources.base import AsyncByteSource, Body, Head
 from ._client.sources.choose import AsyncSource, async_source
 from ._client.sources.sdks import client_of
-from ._runtime.asyncio import AsyncioRuntime
-from ._server.output import Encoder, output_for, stream_headers
-from ._server.response import respond
-from ._server.timing import Timing
+from ._runtime.asyncio import ASYNCIO
+from ._runtime.base import Job
 
 try:
     import aiohttp
-    from aiohttp import web
 except ImportError as exc:
     raise missing_library("aiohttp") from exc
 
-from ._server.aiohttp import AiohttpConnection
+if TYPE_CHECKING:
+    from aiohttp.web import BaseRequest, StreamResponse
+
+    from ._server.output import Encoder
+else:  # a reader does not pay for the server
+    BaseRequest = StreamResponse = Encoder = Any
 
 __all__ = ["read_ahead", "sse_event_stream", "sse_messages", "sse_response", "subscribe"]
-
-_RUNTIME = AsyncioRuntime()
 
 
 class _AiohttpOptions(SubscribeOptions, total=False):
@@ -61,7 +61,7 @@ def sse_messages(
 
     Takes the options of `SseParser`, `check_content_type` and `idle_timeout`.
     """
-    return AsyncSseMessageStream(_byte_source(response), _RUNTIME, **options)
+    return AsyncSseMessageStream(_byte_source(response), ASYNCIO, **options)
 
 
 def sse_event_stream(
@@ -71,7 +71,7 @@ def sse_event_stream(
 
     Takes the options of `LlmDecoder`, and `idle_timeout`.
     """
-    return replies.AsyncLlmEventStream(_byte_source(response), _RUNTIME, **options)
+    return replies.AsyncLlmEventStream(_byte_source(response), ASYNCIO, **options)
 
 
 def subscribe(
@@ -97,7 +97,7 @@ def subscribe(
         method, url, headers, options = request
         return _AiohttpBody(await client.request(method, url, headers=headers, **options))
 
-    return AsyncSubscription(state, open_body, _is_network_fault, _RUNTIME)
+    return AsyncSubscription(state, open_body, _is_network_fault, ASYNCIO)
 
 
 def read_ahead(
@@ -107,7 +107,7 @@ def read_ahead(
 
     A failure comes as itself, after the items before it. Leaving the block closes the stream.
     """
-    return reading_ahead(stream, capacity, _RUNTIME)
+    return reading_ahead(stream, capacity, ASYNCIO)
 
 
 def _is_network_fault(exc: Exception) -> bool:
@@ -121,7 +121,7 @@ def _byte_source(response: object) -> AsyncByteSource:
         return _AiohttpBody(response)
     if client_of(response):
         raise wrong_source(response, __name__)
-    return async_source(response, _RUNTIME, __name__)
+    return async_source(response, ASYNCIO, __name__)
 
 
 class _AiohttpBody(Body):
@@ -167,22 +167,23 @@ class _AiohttpBody(Body):
 
 
 async def sse_response(
-    request: web.BaseRequest,
+    request: BaseRequest,
     source: AsyncIterable[Any],
-    encoder: Encoder | None = None,
+    encoder: "Encoder | None" = None,
     *,
     headers: Mapping[str, str] | None = None,
     keep_alive: float | None = 15.0,
     send_timeout: float | None = 60.0,
     head_timeout: float | None = None,
     finish_at_shutdown: bool | None = None,
-) -> web.StreamResponse:
+    on_end: Job | None = None,
+) -> StreamResponse:
     """Stream the source to the client, and return the response for the handler to return.
 
     The other arguments are as in `.asgi.sse_response`.
     """
-    output = output_for(source, encoder)
+    from ._server.aiohttp import answer  # only now, so that readers do not pay for it
+    from ._server.plan import Plan, Timing
+
     timing = Timing(bool(encoder), keep_alive, send_timeout, head_timeout, finish_at_shutdown)
-    connection = AiohttpConnection(request, stream_headers(encoder, headers))
-    await respond(source, output, timing, connection)
-    return connection.response
+    return await answer(request, Plan(source, encoder, headers, on_end, timing))

@@ -3,9 +3,10 @@
 from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
 from typing import Any
 
+from ._runtime.base import Job
 from ._server.asgi import AsgiResponse, Message, Receive, Send
-from ._server.output import Encoder, output_for, stream_headers
-from ._server.timing import Timing
+from ._server.output import Encoder
+from ._server.plan import Plan, Timing
 
 __all__ = ["sse_response"]
 
@@ -19,6 +20,7 @@ def sse_response(
     send_timeout: float | None = 60.0,
     head_timeout: float | None = None,
     finish_at_shutdown: bool | None = None,
+    on_end: Job | None = None,
 ) -> Callable[[Message, Receive, Send], Awaitable[None]]:
     """Return an ASGI app that answers one request with the source, and then closes the source.
 
@@ -29,7 +31,8 @@ def sse_response(
     `send_timeout` is dropped. None turns either off. The head waits for the first item for up to
     `head_timeout`: 1 s, or 10 s with an encoder. With `finish_at_shutdown`, the default with an
     encoder, the stream may run to its end when the server is told to stop.
+
+    `on_end()` is awaited once, after the source is closed, and nothing cancels it. Save there.
     """
-    output = output_for(source, encoder)
     timing = Timing(bool(encoder), keep_alive, send_timeout, head_timeout, finish_at_shutdown)
-    return AsgiResponse(source, output, timing, stream_headers(encoder, headers))
+    return AsgiResponse(Plan(source, encoder, headers, on_end, timing))

@@ -1,28 +1,27 @@
 """Many readers for one stream, who may leave and come back. In this process; see `.redis` too."""
 
-import json
-from collections.abc import AsyncIterable, AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
-from typing import Any, Literal, NamedTuple
+from collections import deque
+from collections.abc import AsyncIterable, AsyncIterator, Iterable
+from contextlib import AsyncExitStack
+from typing import Any
 
-from .. import HttpStatusError, RecordingExistsError, SseMessage, TransportError
+from .. import RecordingExistsError, SseMessage, TransportError
 from .._typing import Self
-from ._hub.memory import memory_store
-from ._hub.mirror import Mirror
-from ._hub.recording import Recording
-from ._hub.store import FIRST, LAST, Log, Store, is_id, new_tag
-from ._runtime.tasks import Tasks, open_tasks
-from ._server.output import BrokenOff, Encoder, Head, framed, output_for
-from ._server.pump import close
-from ._server.timing import seconds
+from ._hub.memory import MemoryStore
+from ._hub.reading import PendingId, Snapshot, read
+from ._hub.recording import as_kept
+from ._hub.session import Session
+from ._hub.store import Store, checked_key
+from ._runtime import running_runtime
+from ._runtime.asyncio import ASYNCIO, running_loop
+from ._runtime.base import Job, Runtime, Tasks
+from ._server.output import Encoder
+from ._server.plan import count, output_for, seconds
+from ._server.source import close
 
 __all__ = ["Hub", "RecordingExistsError"]
 
-
-class _Running(NamedTuple):
-    store: Store
-    tasks: Tasks
-    recording_tasks: Tasks
+_MOST_KEYS = 32
 
 
 class Hub:
@@ -31,173 +30,141 @@ class Hub:
     A feed keeps its last `max_messages`. A recording is kept whole, and fails once it has more
     than `max_recording_size` bytes. Both expire `keep_for` seconds after their last message, a
     recording only once it has ended. A feed and a recording with one key do not know each other.
+
+    Past `max_size` bytes in all, ended recordings and feeds' oldest messages are dropped early. A
+    hub that closes gives open recordings `grace` seconds to end. On asyncio it also opens at its
+    first use, but nothing closes it then.
     """
 
     def __init__(
-        self, max_messages: int = 10_000, keep_for: float = 600.0, max_recording_size: int = 2**26
+        self,
+        max_messages: int = 10_000,
+        keep_for: float = 600.0,
+        max_recording_size: int = 2**26,
+        *,
+        grace: float = 0.0,
+        max_size: int = 2**30,
     ) -> None:
-        self._max_messages = _count("max_messages", max_messages)
+        self._max_messages = count("max_messages", max_messages)
         self._keep_for = seconds("keep_for", keep_for)
-        self._max_recording_size = _count("max_recording_size", max_recording_size)
-        self._running: _Running | None = None
-        self._state: Literal["new", "open", "closing"] = "new"
-        self._mirrors: dict[Log, Mirror] = {}
-        self._recordings: set[Recording] = set()
+        self._max_recording_size = count("max_recording_size", max_recording_size)
+        self._grace = 0.0 if grace == 0 else seconds("grace", grace)
+        self._max_size = count("max_size", max_size)
+        self._session: Session | None = None
+        self._block: AsyncExitStack | None = None
+        # Readers whose "now" is not fixed yet. `follow` may run in a thread, so it only adds here.
+        self._unplaced: deque[tuple[list[str], list[PendingId]]] = deque()
 
     async def __aenter__(self) -> Self:
-        if self._running:
+        if self._block:
             raise RuntimeError("the hub is open already")
-        self._block = self._run()
-        await self._block.__aenter__()
+        runtime, session, block = running_runtime(), self._session_here(), AsyncExitStack()
+        if session and not session.is_closed:  # it has opened at its first use
+            block.push_async_exit(session.tasks)  # type: ignore[type-var]
+        else:
+            session = self._open(runtime, await block.enter_async_context(runtime.tasks()))
+        # In a task, since the block may be left by a cancellation.
+        block.callback(session.tasks.start, lambda: session.close(self._grace))
+        self._block = block
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        """Stop the open recordings, wait until their sources are closed, and break off readers."""
-        await self._block.__aexit__(None, None, None)
+        """End the open recordings, wait until they are saved, and break off the other readers."""
+        try:
+            if self._block:
+                await self._block.aclose()
+        finally:
+            self._block = None
 
     async def publish(self, key: str, message: SseMessage | str) -> None:
         """Add a message to a feed. The hub's own id replaces any that it has."""
-        if isinstance(message, SseMessage):
-            message = SseMessage(message.data, message.event)
-        elif not isinstance(message, str):
-            raise TypeError(f"a message is an SseMessage or a str, not a {type(message).__name__}")
-        await self._parts().store.publish(_checked(key), framed(message))
+        await self._current().store.publish(checked_key(key), as_kept(message))
 
-    def follow(self, key: str, last_event_id: str | None = None) -> AsyncIterator[bytes]:
-        """A source for `sse_response`: the feed after that id, or with None from now.
+    def follow(
+        self,
+        key: str | Iterable[str],
+        last_event_id: str | None = None,
+        snapshot: Snapshot | None = None,
+    ) -> AsyncIterator[bytes]:
+        """A source for `sse_response`: 1 to 32 feeds after that id, or with None from this call.
 
         An id that is not kept gives a 410. If you iterate yourself, that is an `HttpStatusError`.
+        In its place, and for a reader with no id, the messages of `await snapshot()` go first.
         """
-        return self._read(Log("feed", _checked(key)), last_event_id)
+        is_several = isinstance(key, Iterable) and not isinstance(key, (str, bytes))
+        keys = sorted(set(map(checked_key, key if is_several else [key])))
+        if not 1 <= len(keys) <= _MOST_KEYS:
+            raise ValueError(f"a reader follows 1 to {_MOST_KEYS} keys, not {len(keys)}")
+        if snapshot is not None and not callable(snapshot):
+            raise TypeError(f"snapshot must be an async function, not a {type(snapshot).__name__}")
+        now: list[PendingId] = []
+        if not last_event_id:
+            self._unplaced.append((keys, now))
+        return read(self._current, lambda reader: reader.follow(keys, last_event_id, now, snapshot))
 
     async def record(
-        self, key: str, source: AsyncIterable[Any], encoder: Encoder | None = None
+        self,
+        key: str,
+        source: AsyncIterable[Any],
+        encoder: Encoder | None = None,
+        *,
+        on_end: Job | None = None,
     ) -> None:
         """Start to record a source, as `sse_response` would send it, and return at once.
 
         This replaces a recording that has ended, and raises `RecordingExistsError` for one that
-        has not. The source is closed in any case.
+        has not. The source is closed in any case. Unless this raises, `on_end()` is awaited once
+        after that, and before the recording ends.
         """
-        output, first_id = output_for(source, encoder), f"1-{new_tag()}"
-        headers = json.dumps(dict(encoder.headers) if encoder else {}).encode()
+        output, limit = output_for(source, encoder, on_end), self._max_recording_size
         try:
-            store, _, tasks = self._parts()
-            if self._state == "open" and not await store.begin(_checked(key), first_id, headers):
-                raise RecordingExistsError("that key has a recording that has not ended")
-            if self._state != "open":
-                raise TransportError("the hub is closing")
+            await self._current().record(checked_key(key), source, encoder, output, on_end, limit)
         except BaseException:
             await close(source)
             raise
-        recording = Recording(tasks, store, key, first_id, source, output, self._max_recording_size)
-        self._recordings.add(recording)
 
-        async def run() -> None:
-            await recording.run()
-            self._recordings.remove(recording)
-
-        tasks.start(run)
-
-    def replay(self, key: str, last_event_id: str | None = None) -> AsyncIterator[bytes]:
+    def replay(
+        self, key: str, last_event_id: str | None = None, only_open: bool = False
+    ) -> AsyncIterator[bytes]:
         """A source for `sse_response`: the recording after that id, or with None from its start.
 
         With nothing to come it gives a 204. An id that is not kept gives a 410, as in `follow`.
+        With `only_open` and no id, a recording that has ended is a 204 too.
         """
-        return self._read(Log("recording", _checked(key)), last_event_id)
+        checked_key(key)
+        return read(self._current, lambda reader: reader.replay(key, last_event_id, only_open))
 
     async def stop(self, key: str) -> None:
-        """Cancel the source of an open recording, and wait until the recording has ended."""
-        if first_id := await self._parts().store.ask_to_stop(_checked(key)):
-            with self._mirror_of(Log("recording", key)) as mirror:
-                found = await mirror.find(first_id)
-                while found and found[0].state == "open":
-                    await found[0].changed.wait()
+        """Cancel an open recording's source, and wait for its `finally`, `on_end` and ending."""
+        await self._current().store.stop(checked_key(key))
 
-    def _open_store(self, tasks: Tasks) -> AbstractAsyncContextManager[Store]:
-        return memory_store(tasks, self._max_messages, self._keep_for)
+    def _new_store(self, runtime: Runtime, tasks: Tasks) -> Store:
+        return MemoryStore(runtime, tasks, self._max_messages, self._keep_for, self._max_size)
 
-    @asynccontextmanager
-    async def _run(self) -> AsyncIterator[None]:
-        async with open_tasks() as tasks, self._open_store(tasks) as store:
-            try:
-                async with open_tasks() as recording_tasks:
-                    self._running, self._state = _Running(store, tasks, recording_tasks), "open"
-                    yield
-                    self._state = "closing"
-                    for recording in self._recordings:
-                        recording.stop()
-                for log, mirror in list(self._mirrors.items()):
-                    if log.kind == "recording":  # so that its readers get that ending
-                        await mirror.catch_up()
-            finally:
-                self._running = None
-                while self._mirrors:
-                    self._mirrors.popitem()[1].close()
+    def _open(self, runtime: Runtime, tasks: Tasks) -> Session:
+        self._session = Session(runtime, tasks, self._new_store(runtime, tasks))
+        return self._session
 
-    def _parts(self) -> _Running:
-        if self._running:
-            return self._running
-        if self._state == "new":
-            raise RuntimeError("the hub is not open: use it inside `async with`")
-        raise TransportError("the hub is closed")
+    def _session_here(self) -> Session | None:
+        session = self._session
+        if not session or session.loop is running_loop():
+            return session
+        if session.is_closed or (session.loop and session.loop.is_closed()):
+            self._block = None
+            return None
+        raise RuntimeError(
+            "the hub is in use on another event loop: from a thread, pass its coroutine to "
+            "asyncio.run_coroutine_threadsafe with that loop, or use a RedisPublisher"
+        )
 
-    @contextmanager
-    def _mirror_of(self, log: Log) -> Iterator[Mirror]:
-        store, tasks, _ = self._parts()
-        mirror = self._mirrors[log] = self._mirrors.get(log) or Mirror(tasks, store, log)
-        mirror.readers += 1
-        try:
-            yield mirror
-        finally:
-            mirror.readers -= 1
-            if not mirror.readers and self._mirrors.get(log) is mirror:
-                self._mirrors.pop(log).close()
-
-    async def _read(self, log: Log, last_id: str | None) -> AsyncIterator[bytes]:
-        position = last_id or (LAST if log.kind == "feed" else FIRST)
-        with self._mirror_of(log) as mirror:
-            try:
-                found = await mirror.find(position) if is_id(position) or not last_id else None
-            except TransportError:
-                yield Head.without_stream(503)
-                raise
-            if not found or (found[0].state != "open" and found[1] == found[0].entries[-1].id):
-                is_over = found[0].state == "finished" if found else not last_id
-                yield Head.without_stream(204 if is_over else 410)
-                if is_over:
-                    return
-                raise HttpStatusError(410, {}, b"the rest of this stream is not kept")
-            window, id = found
-            yield _head_of(log, window.headers)
-            if log.kind == "feed":
-                yield b"id: %b\n\n" % id.encode()
-            while True:
-                if id != window.entries[-1].id:
-                    chunk, id = window.chunk_after(id)
-                    yield chunk
-                elif window.state == "open":
-                    await window.changed.wait()
-                elif window.state == "finished":
-                    return
-                else:
-                    raise BrokenOff("the stream was broken off before its end")
-
-
-def _head_of(log: Log, headers: bytes) -> Head:
-    head = Head.of(200, json.loads(headers or b"{}"))
-    if log.kind == "recording":
-        # Once it has seen an id, the openai SDK takes a blank line after a comment for a payload.
-        head.keep_alive = head.keep_alive.removesuffix(b"\n")
-    return head
-
-
-def _checked(key: str) -> str:
-    if not isinstance(key, str):
-        raise TypeError(f"a key is a str, not a {type(key).__name__}")
-    return key
-
-
-def _count(name: str, value: int) -> int:
-    if type(value) is not int or value < 1:
-        raise ValueError(f"{name} must be a whole number from 1 up, not {value!r}")
-    return value
+    def _current(self) -> Session:
+        session = self._session_here()
+        if not (session or running_loop()):
+            raise RuntimeError("the hub is not open: on trio, use it inside `async with`")
+        session = session or self._open(ASYNCIO, ASYNCIO.tasks())
+        if session.is_closed:
+            raise TransportError("the hub is closed")
+        while self._unplaced:
+            keys, now = self._unplaced.popleft()
+            now += map(session.store.end_of, keys)
+        return session

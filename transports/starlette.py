@@ -4,9 +4,10 @@ from collections.abc import AsyncIterable, Mapping
 from typing import Any
 
 from ._client.sources.advice import missing_library
+from ._runtime.base import Job
 from ._server.asgi import AsgiResponse, Message, Receive, Send
-from ._server.output import Encoder, output_for, stream_headers
-from ._server.timing import Timing
+from ._server.output import Encoder
+from ._server.plan import Plan, Timing
 
 try:
     from starlette.responses import Response
@@ -41,11 +42,11 @@ def sse_response(
     send_timeout: float | None = 60.0,
     head_timeout: float | None = None,
     finish_at_shutdown: bool | None = None,
+    on_end: Job | None = None,
 ) -> Response:
     """Return a `Response` that streams the source. The arguments are as in `.asgi.sse_response`.
 
     Its `background` runs after the source is closed, unless the source's exception is raised.
     """
-    output = output_for(source, encoder)
     timing = Timing(bool(encoder), keep_alive, send_timeout, head_timeout, finish_at_shutdown)
-    return _SseResponse(AsgiResponse(source, output, timing, stream_headers(encoder, headers)))
+    return _SseResponse(AsgiResponse(Plan(source, encoder, headers, on_end, timing)))

@@ -99,7 +99,14 @@ class UiEncoder:
         if not isinstance(last := self._reply.ending, Done):
             return self.encode(last or CUT)
         self._is_closed = True
-        return self._protocol.finish(last.finish_reason)
+        self._page.last_words = self._protocol.finish(last.finish_reason)
+        return self._page.last_words
+
+    def as_failure(self, ending: bytes, error: Error) -> bytes:
+        """Turn the run's last bytes into a failure, if you held them back and could not save."""
+        self._reply.error = error
+        failure = self._protocol.fail(self._words(error), error.category)
+        return ending.removesuffix(self._page.last_words) + failure
 
     def error_body(self) -> bytes:
         """`error` as the JSON that goes with a bad status, or b"" with no error."""

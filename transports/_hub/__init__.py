@@ -6,6 +6,6 @@ number and a random tag, so no other entry ever has that id, in any log. Hence t
 the log still has the entry with a reader's id, then what follows it is exactly the rest.** If not,
 the reader is told. The first entry holds no message, so that there is a position before them all.
 
-A `Store` keeps the logs, in memory or in Redis. A `Mirror` is a worker's one copy of a log that has
-readers there, and a reader is only a position in that copy. A `Recording` writes a source to a log.
+A `Store` keeps the logs, in memory or in `redis/`. A reader, in `reading.py`, is only an id in each
+of its logs. `recording.py` writes a source to a log. A `Session` is a hub on one event loop.
 """

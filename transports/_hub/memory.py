@@ -1,129 +1,189 @@
 """The store of one process."""
 
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractContextManager, asynccontextmanager
-from dataclasses import dataclass
+import sys
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
 from math import inf
-from typing import Literal
 
-from .._runtime.tasks import Tasks
-from .store import (
-    FIRST,
-    LAST,
-    Entry,
-    Log,
-    Page,
-    State,
-    Store,
-    Watchers,
-    index_of,
-    new_tag,
-    number_of,
-)
+from ... import MessageTooLargeError
+from .._runtime.base import Runtime, Tasks
+from .._server.output import Stopped
+from .log import CHUNK_SIZE, ENTRY_SIZE, Id, Log, State, new_tag
+from .store import Found, Name, Opening, Stop, Writer
+
+_LOG_SIZE = 1000  # bytes that a log takes with no message, measured on CPython
 
 
-@dataclass
-class _Kept:
-    entries: list[Entry]
-    written_at: float
-    expires_at: float
-    state: State = "open"
-    headers: bytes = b""
-    must_stop: bool = False
+class _KeptLog(Log):
+    """It is also its own `Writer`."""
+
+    def __init__(self, store: "MemoryStore", name: Name, opening: Opening) -> None:
+        super().__init__((1, new_tag()))
+        self.name, self.opening, self._store = name, opening, store
+        self.overhead = _LOG_SIZE + sys.getsizeof(name.key) + sum(map(len, opening))
+        self.expires_at = self.last_left_at = -inf
+        self.stop: Stop | None = None  # of an open recording
+
+    async def wait_for_room(self, size: int) -> None:
+        self._store.check_room(size)
+
+    def write(self, message: bytes) -> None:
+        self.add(self.last[1], message)
+        self._store.note_write(self)
+
+    def end(self, state: State) -> None:
+        self.state, self.stop = state, None
+        self._store.note_write(self)
+
+    def leave(self, reader: Callable[[], None]) -> None:
+        super().leave(reader)
+        if not self.readers:
+            self._store.note_last_leaving(self)
 
 
-@asynccontextmanager
-async def memory_store(tasks: Tasks, max_messages: int, keep_for: float) -> AsyncIterator[Store]:
-    store = _MemoryStore(tasks, max_messages, keep_for)
-    sweeper = tasks.start(store.sweep)
-    try:
-        yield store
-    finally:
-        sweeper.cancel()
+class _Sizes(OrderedDict[_KeptLog, int]):
+    """Logs, oldest write first, and what they take in all."""
+
+    total = 0
+
+    def count(self, log: _KeptLog) -> None:
+        self.total += (size := log.overhead + log.size) - self.get(log, 0)
+        self[log] = size
+
+    def discard(self, log: _KeptLog) -> None:
+        self.total -= self.pop(log, 0)
 
 
-class _MemoryStore:
-    def __init__(self, tasks: Tasks, max_messages: int, keep_for: float) -> None:
-        self._tasks, self._max_messages, self._keep_for = tasks, max_messages, keep_for
-        self.tick = min(keep_for / 4, 60)
-        self._logs: dict[Log, _Kept] = {}
-        self._watchers = Watchers()
+class MemoryStore:
+    def __init__(
+        self, runtime: Runtime, tasks: Tasks, max_messages: int, keep_for: float, max_size: int
+    ) -> None:
+        self._runtime = runtime
+        self._max_messages, self._keep_for, self._max_size = max_messages, keep_for, max_size
+        self._logs: dict[Name, _KeptLog] = {}
+        # Each log that takes memory is in one of these, also one that only its readers still have.
+        # The needed ones are open recordings, and feeds that hold only their readers' position.
+        self._droppable, self._needed = _Sizes(), _Sizes()
         # A publisher that never waits must let its readers run well before they fall behind.
         self._messages_per_turn = max(1, min(64, max_messages // 8))
-
-    async def sweep(self) -> None:
-        while True:
-            await self._tasks.wait(self._tasks.event(), self.tick)
-            for log in list(self._logs):
-                self._find(log)
+        self._sweeper = runtime.scope()
+        tasks.start(lambda: self._sweeper.run(self._sweep))
 
     async def publish(self, key: str, message: bytes) -> None:
-        log = Log("feed", key)
-        kept = self._find(log) or self._create(log, f"1-{new_tag()}")
-        number = number_of(kept.entries[-1].id) + 1
-        kept.entries.append(Entry.of(f"{number}-{new_tag()}", message))
-        del kept.entries[: -self._max_messages - 1]
-        self._note_write(log, kept, self._keep_for)
-        if number % self._messages_per_turn == 0:
-            await self._tasks.let_others_run()
+        self.check_room(len(message) + _LOG_SIZE + sys.getsizeof(key))
+        log = self._feed(key)
+        log.drop_before(log.last[0] + 1 - self._max_messages)
+        log.write(message)
+        is_large = len(message) * self._messages_per_turn > CHUNK_SIZE
+        if is_large or log.last[0] % self._messages_per_turn == 0:
+            await self._runtime.let_others_run()
 
-    async def begin(self, key: str, first_id: str, headers: bytes) -> bool:
-        log = Log("recording", key)
-        if (kept := self._find(log)) and kept.state == "open":
-            return False
-        kept = self._create(log, first_id)
-        kept.headers, kept.expires_at = headers, inf
-        return True
+    def end_of(self, key: str) -> Callable[[], Awaitable[Id]]:
+        log = self._feed(key)
+        id, log.last_left_at = log.last, self._runtime.now()
 
-    async def append(
-        self, key: str, first_id: str, last_id: str, entries: list[Entry], state: State
-    ) -> Literal["go on", "stop", "lost"]:
-        kept = self._logs[log := Log("recording", key)]
-        kept.entries += entries
-        kept.state = state
-        self._note_write(log, kept, inf if state == "open" else self._keep_for)
-        return "stop" if kept.must_stop else "go on"
+        async def last() -> Id:
+            return id
 
-    async def ask_to_stop(self, key: str) -> str | None:
-        kept = self._find(log := Log("recording", key))
-        if not kept or kept.state != "open":
+        return last
+
+    async def begin(self, key: str, opening: Opening, stop: Stop) -> Writer | None:
+        if earlier := self._current(name := Name("recording", key)):
+            if earlier.state == "open":
+                return None
+            self._expire(earlier)
+        log = self._logs[name] = _KeptLog(self, name, opening)
+        log.stop = stop
+        self.note_write(log)
+        return log
+
+    async def stop(self, key: str) -> None:
+        if (log := self._current(Name("recording", key))) and log.stop:
+            log.stop(Stopped("the recording was stopped"))
+            await log.wait_for_end(self._runtime.wakeup())
+
+    async def find(self, name: Name, id: Id | None, reader: Callable[[], None]) -> Found | None:
+        if not (log := self._current(name)):
             return None
-        kept.must_stop = True
-        self._watchers.ring((log, "stop"))
-        return kept.entries[0].id
-
-    async def read(self, log: Log, position: str) -> Page | None:
-        kept = self._find(log)
-        if not kept and log.kind == "feed" and position == LAST:
-            kept = self._create(log, f"1-{new_tag()}")
-        if not kept:
+        if not log.has(id := id or (1, log.last[1])):
             return None
-        ends = {FIRST: 0, LAST: -1}
-        index = ends[position] if position in ends else index_of(position, kept.entries)
-        if index is None:
-            return None
-        if log.kind == "feed":
-            kept.expires_at = self._tasks.now() + self._keep_for
-        return Page(kept.entries[index:], number_of(kept.entries[0].id), kept.state, kept.headers)
+        log.readers.add(reader)
+        return Found(log, id, log.state, id == log.last, log.opening)
 
-    def watch(self, log: Log, news: str, ring: Callable[[], None]) -> AbstractContextManager[None]:
-        return self._watchers.adding((log, news), ring)
+    async def close(self) -> None:
+        self._sweeper.cancel()
+        for log in self._logs.values():
+            log.break_off()
 
-    def _create(self, log: Log, first_id: str) -> _Kept:
-        now = self._tasks.now()
-        kept = self._logs[log] = _Kept([Entry(first_id, b"")], now, now + self._keep_for)
-        return kept
+    def check_room(self, size: int) -> None:
+        if self._needed.total + size + ENTRY_SIZE > self._max_size:
+            raise MessageTooLargeError(f"that does not fit in max_size, {self._max_size} bytes")
 
-    def _note_write(self, log: Log, kept: _Kept, keep_for: float) -> None:
-        kept.written_at = self._tasks.now()
-        kept.expires_at = kept.written_at + keep_for
-        self._watchers.ring((log, "written"))
+    def note_write(self, log: _KeptLog) -> None:
+        log.expires_at = inf if log.stop else self._runtime.now() + self._keep_for
+        self._file(log, self._needed if log.stop else self._droppable)
+        self._make_room()
+        log.wake_readers()
 
-    def _find(self, log: Log) -> _Kept | None:
-        kept, now = self._logs.get(log), self._tasks.now()
-        if kept and now > kept.expires_at:
-            del self._logs[log]
-            return None
-        if kept and log.kind == "feed" and now > kept.written_at + self._keep_for:
-            del kept.entries[:-1]  # its readers keep only their position alive
-        return kept
+    def note_last_leaving(self, log: _KeptLog) -> None:
+        log.last_left_at = self._runtime.now()
+        if self._logs.get(log.name) is not log:
+            self._forget(log)
+        elif log.name.kind == "feed" and log in self._needed:
+            self._file(log, self._droppable)
+
+    def _feed(self, key: str) -> _KeptLog:
+        if not (log := self._current(name := Name("feed", key))):
+            self._make_room()
+            log = self._logs[name] = _KeptLog(self, name, Opening())
+            log.expires_at = self._runtime.now() + self._keep_for
+            self._file(log, self._droppable)
+        return log
+
+    def _current(self, name: Name) -> _KeptLog | None:
+        if (log := self._logs.get(name)) and log.expires_at < self._runtime.now():
+            self._expire(log)
+        return self._logs.get(name)
+
+    def _file(self, log: _KeptLog, sizes: _Sizes) -> None:
+        self._droppable.discard(log)
+        self._needed.discard(log)
+        sizes.count(log)
+
+    def _make_room(self) -> None:
+        while self._droppable:
+            if (excess := self._droppable.total + self._needed.total - self._max_size) <= 0:
+                return
+            log = next(iter(self._droppable))
+            if log.name.kind == "feed" and log.size - ENTRY_SIZE >= excess:
+                log.shrink_to(log.size - excess)
+                self._droppable.count(log)
+            elif log.name.kind == "feed" and log.readers:
+                self._keep_only_position(log)
+            else:
+                self._forget(log)
+
+    def _expire(self, log: _KeptLog) -> None:
+        is_followed = log.readers or self._runtime.now() < log.last_left_at + self._keep_for
+        if log.name.kind == "feed" and is_followed:
+            self._keep_only_position(log)
+        elif log.readers:  # who may finish it, unless the room is needed
+            del self._logs[log.name]
+        else:
+            self._forget(log)
+
+    def _keep_only_position(self, log: _KeptLog) -> None:
+        log.shrink_to(0)
+        self._file(log, self._needed if log.readers else self._droppable)
+
+    def _forget(self, log: _KeptLog) -> None:
+        log.drop_before(log.last[0])  # or a stalled reader would keep it in memory
+        self._droppable.discard(log)
+        if self._logs.get(log.name) is log:
+            del self._logs[log.name]
+
+    async def _sweep(self) -> None:
+        while True:
+            await self._runtime.wakeup().wait(min(self._keep_for / 4, 60))
+            for name in list(self._logs):
+                self._current(name)

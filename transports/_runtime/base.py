@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
+from math import inf
 from typing import Protocol
 
 Job = Callable[[], Awaitable[object]]
@@ -10,33 +11,54 @@ Job = Callable[[], Awaitable[object]]
 CLOSE_SECONDS = 1.0
 
 
-class Semaphore(Protocol):
-    async def acquire(self) -> object: ...
-    def release(self) -> None: ...
-
-
 class Scope(Protocol):
-    async def run(self, job: Job) -> bool:
-        """Run one job. False if it was cut short, by `cancel` or because the time ran out."""
+    @property
+    def is_cancelled(self) -> bool: ...
 
-    def cancel(self) -> None:
-        """From any task. Does nothing unless the job is running."""
+    async def run(self, job: Job) -> bool:
+        """Run one job, in this task. False if it was cut short."""
+
+    def cancel(self, after: float = 0.0) -> None:
+        """From any task, also before the job starts. The earliest time counts."""
+
+    def start_clean_up(self) -> None:
+        """From the job: a cancellation is now held off for the scope's time to clean up."""
+
+    def apart(self, step: Awaitable[object]) -> Awaitable[object]:
+        """From the job: keep a step from the cancel scopes of a generator that is suspended."""
+
+
+class Wakeup(Protocol):
+    """It keeps no state, so wait in a loop that checks what you are waiting for."""
+
+    def wake(self) -> None:
+        """Wake all that are waiting now."""
+
+    async def wait(self, seconds: float = inf) -> None: ...
+
+
+class Tasks(Protocol):
+    def start(self, job: Job) -> None:
+        """The job must raise no `Exception`."""
 
 
 class Runtime(Protocol):
     raise_if_cancelled: Job | None
     """Deliver a pending cancellation, without a turn of the event loop, where there can be one."""
 
-    def now(self) -> float: ...
+    now: Callable[[], float]
 
-    def scope(self, seconds: float | None) -> Scope: ...
+    def scope(self, seconds: float = inf, clean_up: float = CLOSE_SECONDS) -> Scope: ...
+
+    def wakeup(self) -> Wakeup: ...
+
+    def tasks(self) -> AbstractAsyncContextManager[Tasks]:
+        """Leaving the block waits for every task, and cancels none."""
 
     async def let_others_run(self) -> None: ...
 
     async def shielded(self, job: Job) -> None:
-        """Run clean-up, although the task may have been cancelled."""
+        """Run clean-up in this task, although it may have been cancelled."""
 
-    def semaphore(self, value: int) -> Semaphore: ...
-
-    def background(self, job: Job) -> AbstractAsyncContextManager[None]:
-        """Run a job that raises nothing beside the block, and end it when the block ends."""
+    def from_signal(self, callback: Callable[[], None]) -> Callable[[], object]:
+        """A function with which a signal handler has the callback run on the event loop."""

@@ -7,10 +7,16 @@ from typing import Any
 from aiohttp import web
 
 from .output import Head, Headers
-from .response import Outcome
+from .plan import Plan
+from .response import Outcome, respond
 
 
-class AiohttpConnection:
+async def answer(request: web.BaseRequest, plan: Plan) -> web.StreamResponse:
+    await respond(plan, connection := _Connection(request, plan.headers))
+    return connection.response
+
+
+class _Connection:
     def __init__(self, request: web.BaseRequest, headers: Headers) -> None:
         self._request, self._headers = request, headers
         self._transport = request.transport
@@ -40,7 +46,11 @@ class AiohttpConnection:
             if not watch.lost.is_set():
                 self._transport.set_protocol(watch.theirs)
 
-    async def break_off(self, outcome: Outcome, failure: Exception | None, task_name: str) -> None:
+    def is_shutting_down(self) -> bool:
+        """Its shutdown marks each connection first, in a private field, and then waits."""
+        return bool(getattr(self._request.protocol, "_close", False))
+
+    async def break_off(self, outcome: Outcome, failure: Exception | None) -> None:
         if self._transport and outcome == "failed":
             self._transport.close()  # after what was written has gone out
         elif self._transport:

@@ -1,11 +1,14 @@
 """A response's connection under ASGI."""
 
-from collections.abc import AsyncIterable, Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any
 
-from .output import Head, Headers, Output, log
+from .daphne import break_off_under_daphne
+from .output import Head
+from .plan import Plan
 from .response import Outcome, respond
-from .timing import Timing
+from .shutdown import servers_handler
+from .starlette import break_through_middleware
 
 Message = MutableMapping[str, Any]
 Receive = Callable[[], Awaitable[Message]]
@@ -15,12 +18,9 @@ Send = Callable[[Message], Awaitable[None]]
 class AsgiResponse:
     """An ASGI app that answers one request."""
 
-    def __init__(
-        self, source: AsyncIterable[Any], output: Output, timing: Timing, headers: Headers
-    ) -> None:
-        self._source, self._output, self._timing = source, output, timing
-        self._is_spent = False
-        self.status, self.headers = 200, headers
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._is_spent = plan, False
+        self.status, self.headers = 200, plan.headers
 
     async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -28,16 +28,22 @@ class AsgiResponse:
         if self._is_spent:  # or its used-up source would look like an empty stream
             raise RuntimeError("an sse_response answers one request: make a new one for each")
         self._is_spent = True
-        connection = _Connection(self, receive, send, scope.get("method") != "HEAD")
-        await respond(self._source, self._output, self._timing, connection)
+        await respond(self._plan, _Connection(self, scope, receive, send))
+
+
+def uvicorn_is_shutting_down() -> bool:
+    """Its signal handler is a method of its server, which notes the signal."""
+    return bool(getattr(getattr(servers_handler(), "__self__", None), "should_exit", False))
 
 
 class _Connection:
+    is_shutting_down = staticmethod(uvicorn_is_shutting_down)
+
     def __init__(
-        self, response: AsgiResponse, receive: Receive, send: Send, wants_body: bool
+        self, response: AsgiResponse, scope: Message, receive: Receive, send: Send
     ) -> None:
-        self._response, self._receive, self._send = response, receive, send
-        self.wants_body = wants_body
+        self._response, self._scope, self._receive, self._send = response, scope, receive, send
+        self.wants_body = scope.get("method") != "HEAD"
 
     async def start(self, head: Head) -> None:
         fields = head.over(self._response.headers)
@@ -45,7 +51,7 @@ class _Connection:
         status = self._response.status if head.status == 200 else head.status
         await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
-    def send(self, data: Any) -> Awaitable[None]:
+    def send(self, data: bytes) -> Awaitable[None]:
         return self._send({"type": "http.response.body", "body": data, "more_body": True})
 
     async def end(self) -> None:
@@ -55,13 +61,7 @@ class _Connection:
         while (await self._receive())["type"] != "http.disconnect":
             pass
 
-    async def break_off(self, outcome: Outcome, failure: Exception | None, task_name: str) -> None:
-        """A server breaks the connection of an app that returns with its body open.
-
-        Starlette's BaseHTTPMiddleware ends that body cleanly, though. It passes on a body that is
-        a dict as a message, and one that the server must refuse is the only way to stop it.
-        """
-        if "BaseHTTPMiddleware" in task_name:
-            if failure:  # the server's refusal will hide it
-                log.error("the source of a stream failed", exc_info=failure)
-            await self.send({"type": "sse_core.broken_off"})
+    async def break_off(self, outcome: Outcome, failure: Exception | None) -> None:
+        """Most servers break the connection of an app that returns with its body open."""
+        if not await break_off_under_daphne(self._scope):
+            await break_through_middleware(self._scope, self._send, failure)

@@ -1,7 +1,7 @@
 """Learning that the server was told to stop.
 
 Servers wait for open responses before they tell the app, so an endless stream would hold them for
-good. While a stream is open, we therefore stand before the server's own signal handlers.
+good. While a stream is open, we therefore wrap the server's own signal handlers.
 """
 
 import signal
@@ -32,8 +32,10 @@ def listening(listener: Callable[[], object]) -> Iterator[None]:
         return
     _listeners.add(listener)
     try:
-        if any([_stand_before(number) for number in _SIGNALS]):  # noqa: C419
-            listener()
+        for number in _SIGNALS:
+            handler = signal.getsignal(number)  # not callable if the signal kills, or is ignored
+            if callable(handler) and not isinstance(handler, _Handler):
+                signal.signal(number, _Handler(handler))
         yield
     finally:
         _listeners.remove(listener)
@@ -42,11 +44,6 @@ def listening(listener: Callable[[], object]) -> Iterator[None]:
                 signal.signal(number, ours.theirs)
 
 
-def _stand_before(number: int) -> bool:
-    """Say whether the signal has come already, which uvicorn's handler shows."""
-    handler = signal.getsignal(number)
-    if not callable(handler):  # the signal ends the process, or is ignored
-        return False
-    if not isinstance(handler, _Handler):
-        signal.signal(number, handler := _Handler(handler))
-    return bool(getattr(getattr(handler.theirs, "__self__", None), "should_exit", False))
+def servers_handler() -> object:
+    handler = signal.getsignal(signal.SIGTERM)
+    return handler.theirs if isinstance(handler, _Handler) else handler

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Generic, TypeVar
 
 from .... import TransportError
@@ -20,9 +21,13 @@ async def reading_ahead(
             await stack.enter_async_context(stream)
         elif hasattr(stream, "aclose"):
             stack.push_async_callback(runtime.shielded, stream.aclose)
-        channel = _Channel(stream, capacity, runtime)
-        async with runtime.background(channel.fill):
-            yield channel
+        channel, scope = _Channel(stream, capacity, runtime), runtime.scope()
+        async with runtime.tasks() as tasks:
+            tasks.start(partial(scope.run, channel.fill))
+            try:
+                yield channel
+            finally:
+                scope.cancel()
 
 
 class _Channel(Generic[T]):
@@ -31,30 +36,34 @@ class _Channel(Generic[T]):
     def __init__(self, stream: AsyncIterable[T], capacity: int, runtime: Runtime) -> None:
         if capacity < 1:
             raise ValueError(f"capacity must be at least 1, not {capacity!r}")
-        self._iterator = aiter(stream)
+        self._iterator, self._capacity, self._runtime = aiter(stream), capacity, runtime
         self._items: deque[T] = deque()
-        self._places = runtime.semaphore(capacity)
-        self._news = runtime.semaphore(0)  # one for each item, and one for the end
-        self._ending: Exception = TransportError("read_ahead was left before the stream's end")
+        self._changed = runtime.wakeup()
+        self._ending: Exception | None = None
 
     async def fill(self) -> None:
         try:
             while True:
-                await self._places.acquire()
+                while len(self._items) >= self._capacity:
+                    await self._changed.wait()
                 self._items.append(await self._iterator.__anext__())
-                self._news.release()
+                self._changed.wake()
         except Exception as ending:  # StopAsyncIteration too
             self._ending = ending
         finally:
-            self._news.release()
+            early = TransportError("read_ahead was left before the stream's end")
+            self._ending = self._ending or early
+            self._changed.wake()
 
     def __aiter__(self) -> "_Channel[T]":
         return self
 
     async def __anext__(self) -> T:
-        await self._news.acquire()
-        if not self._items:
-            self._news.release()  # the end stays the end
-            raise self._ending
-        self._places.release()
+        if self._runtime.raise_if_cancelled:
+            await self._runtime.raise_if_cancelled()
+        while not self._items:
+            if self._ending:
+                raise self._ending
+            await self._changed.wait()
+        self._changed.wake()
         return self._items.popleft()

@@ -216,7 +216,7 @@ class AsyncSubscription:
         while (step := state.next_step()) not in ("reading", "stopped"):
             if step == "waiting":
                 self._scope = self._runtime.scope(max(state.wait_ends - self._runtime.now(), 0))
-                await self._scope.run(self._runtime.semaphore(0).acquire)
+                await self._scope.run(self._runtime.wakeup().wait)
                 state.waited()
             elif step == "announcing":
                 if state.on_connect:
@@ -237,7 +237,7 @@ class AsyncSubscription:
         async def attempt() -> None:
             causes.append(await self._attempt())
 
-        self._scope = self._runtime.scope(None)
+        self._scope = self._runtime.scope()
         await self._scope.run(attempt)
         for cause in filter(None, causes):
             await self._ended(cause)

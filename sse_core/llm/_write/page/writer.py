@@ -25,6 +25,7 @@ class PageWriter(Writer):
     def __init__(self, protocol: UiProtocol, words_for: Callable[[Error], str]) -> None:
         super().__init__()
         self.calls = RunCalls(protocol)
+        self.last_words = b""  # the frames that ended the run
         self._protocol, self._words_for = protocol, words_for
         self._has_started = self._in_a_reply = False
         self._block: Block | None = None
@@ -79,7 +80,8 @@ class PageWriter(Writer):
         self.frames.append(self.calls.end_reply(isinstance(ending, Done), self.signatures.of_calls))
         self._in_a_reply, self.signatures = False, LateSignatures()
         if isinstance(ending, Error):
-            self.frames.append(self._protocol.fail(self._words_for(ending), ending.category))
+            self.last_words = self._protocol.fail(self._words_for(ending), ending.category)
+            self.frames.append(self.last_words)
 
     def _delta(self, delta: AnyText) -> bytes:
         encode = encode_json if delta.text.isascii() else to_json
