@@ -2,12 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PYTHONS ?= python3.10 python3.15
+SEEDS ?= 1 2 3
 FUZZ_SECONDS ?= 600
 PARALLEL ?= --numprocesses logical --dist worksteal
 BUILD := pyproject.toml setup.py sse_core/_speedups.c
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo chat test lint docs live fuzz fuzz-twins pythons oldest wasm npm bench
+.PHONY: demo chat test lint docs live chaos fuzz fuzz-twins pythons oldest wasm npm bench
 
 $(VENV)/.dev: $(BUILD)
 	$(PYTHON) -m venv $(VENV)
@@ -52,6 +53,10 @@ docs: $(VENV)/.docs
 live: $(VENV)/.dev
 	LIVE_URL='$(URL)' LIVE_MODEL='$(MODEL)' LIVE_TOOL_REQUEST='$(TOOL_REQUEST)' \
 		$(BIN)/pytest -v tests/live.py
+
+# Needs redis-server.
+chaos: $(VENV)/.dev
+	for seed in $(SEEDS); do $(BIN)/python tests/chaos.py $$seed || exit; done
 
 fuzz: $(VENV)/.dev
 	end=$$(($$(date +%s) + $(FUZZ_SECONDS))); while [ $$(date +%s) -lt $$end ]; do \

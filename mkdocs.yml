@@ -24,6 +24,7 @@ nav:
   - Guides to serving:
       - serving.md
       - hub.md
+      - live.md
       - chat.md
       - gateways.md
   - Reference:

@@ -72,7 +72,7 @@ def recording(port: int, url: str) -> None:
             rows.append([title, count, scripts["calls"], worker, scripts["usec"] / count])
     print_table(
         "Recording to Redis",
-        ["Messages", "Count", "Round trips", "Worker's µs each", "Redis's µs each"],
+        ["Messages", "Count", "Scripts", "Worker's µs each", "Redis's µs each"],
         rows,
     )
 

@@ -12,6 +12,7 @@ import crowd
 import decoding
 import framing
 import growth
+import hub_limits
 import hubs
 import imports
 import inputs
@@ -25,6 +26,7 @@ OTHERS = {
     "crowd": crowd,
     "serving": serving,
     "hubs": hubs,
+    "hub-limits": hub_limits,
     "growth": growth,
     "imports": imports,
 }

@@ -1,18 +1,23 @@
 """What a response costs its server, beside the ready-made ones. Needs Linux."""
 
+import asyncio
 import selectors
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import feeder
 import requests
-from measure import OURS, print_table, times
+from measure import OURS, print_table, race, times
+from sse_starlette import EventSourceResponse
+
+from sse_core.transports.asgi import sse_response
 
 WAYS = {
     OURS: "ours",
@@ -25,7 +30,7 @@ LOADS = {
     "One client, 20,000 messages that are ready": (1, 20_000, ""),
     "200 clients, a message each 15 ms": (200, 100, "&pause=0.015"),
 }
-IDLE = 2000
+IDLE, SHORT = 2000, 500
 
 
 @contextmanager
@@ -101,7 +106,27 @@ def idle_kibibytes(way: str) -> float:
             return (costs(port)[1] - before) * 1024 / IDLE
 
 
+async def answer_many(sse_response: Callable[..., Any]) -> None:
+    async def source() -> AsyncIterator[str]:
+        yield "a"
+
+    async def send(message: object) -> None:
+        pass
+
+    for _ in range(SHORT):
+        await sse_response(source())({"type": "http"}, asyncio.Event().wait, send)
+
+
+def short_responses(rounds: int) -> None:
+    """In process, since a server's own work would hide the difference."""
+    ways = {OURS: sse_response, "sse-starlette": EventSourceResponse}
+    runners = {name: lambda way=way: asyncio.run(answer_many(way)) for name, way in ways.items()}
+    row = [seconds * 1e6 / SHORT for seconds in race(runners, rounds).values()]
+    print_table("A response of one message, in µs", ways, [row])
+
+
 def run(rounds: int) -> None:
+    short_responses(rounds)
     feeder.allow_many_sockets()
     figures = {}
     with server() as port:

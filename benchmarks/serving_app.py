@@ -96,20 +96,15 @@ async def publish(request):
 
 
 async def record(request):
-    await hub.record("k", source := Recorded(texts(**request.query_params)))
-    await source.has_ended.wait()
+    has_ended = asyncio.Event()
+
+    async def note_end():
+        has_ended.set()
+
+    await hub.record("k", texts(**request.query_params), on_end=note_end)
+    await has_ended.wait()
+    await hub.stop("k")  # which waits for the last write
     return Response()
-
-
-class Recorded:
-    def __init__(self, source):
-        self.source, self.has_ended = source, asyncio.Event()
-
-    def __aiter__(self):
-        return self.source
-
-    async def aclose(self):
-        self.has_ended.set()
 
 
 async def costs(request):

@@ -6,6 +6,7 @@ import anyio
 import clients
 import pytest
 from hypothesis import HealthCheck, settings
+from redis_server import RedisServer
 from server import Server
 
 pytest.register_assert_rewrite("helpers")
@@ -64,3 +65,9 @@ def server():
     server = Server()
     yield server
     server.close()
+
+
+@pytest.fixture(scope="module")
+def redis(tmp_path_factory):
+    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
+        yield server.start()

@@ -51,13 +51,13 @@ def started(*command, **options):
 
 
 @contextmanager
-def listening(script, *arguments):
+def listening(script, *arguments, **options):
     """A Python script whose last argument is a socket. The process has that socket's `url`."""
     if sys.platform == "win32":
         pytest.skip("hands a socket to a process")
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = [sys.executable, script, *arguments, str(listener.fileno())]
-        with started(*command, pass_fds=[listener.fileno()]) as process:
+        with started(*command, pass_fds=[listener.fileno()], **options) as process:
             process.port = listener.getsockname()[1]
             process.url = f"http://127.0.0.1:{process.port}"
             listener.close()

@@ -1,34 +1,23 @@
 """examples/chat.py in a real browser, in front of a scripted upstream."""
 
 import json
-import os
 import threading
 from contextlib import ExitStack
 
 import pytest
 import requests
+from browser import chromium, expect
 from helpers import DONE, call, chunk, frames
-from processes import program
 from redis_server import RedisServer
 from server import PATIENCE
 from test_examples import running
 
-if os.environ.get("CI") != "true":
-    pytest.importorskip("playwright")
-from playwright.sync_api import expect, sync_playwright
-
-expect.set_options(timeout=PATIENCE * 1000)
 MARKUP = "<img src=x onerror=document.title='run'>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def browser():
-    path = program("chromium")
-    with (
-        sync_playwright() as driver,
-        driver.chromium.launch(executable_path=path, args=QUIET) as it,
-    ):
+    with chromium() as it:
         yield it
 
 

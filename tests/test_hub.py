@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 import anyio
 import pytest
+import trio.testing
 from redis.asyncio import Redis
-from redis_server import RedisServer
 from server import PATIENCE
 from test_serving_in_process import Source, giving
 
@@ -104,12 +104,6 @@ async def staged(redis, **client_options):
     assert len(anyio.get_running_tasks()) == tasks
 
 
-@pytest.fixture(scope="module")
-def redis(tmp_path_factory):
-    with RedisServer(tmp_path_factory.mktemp("redis")) as server:
-        yield server.start()
-
-
 def on_each_store(test):
     @pytest.mark.parametrize("store", ["asyncio", "trio", "redis", "redis decoding"])
     def run(store, request):
@@ -194,21 +188,50 @@ async def test_a_reader_that_falls_behind_is_broken_off_and_slows_no_one(stage):
     assert (got, ending) == (texts[: len(got)], "broken") and len(got) < 200
 
 
-@on_each_store
-async def test_messages_expire_but_a_silent_feed_and_an_open_recording_stay(stage):
-    hub = await stage.hub(keep_for=0.4)
-    await hub.record("open", producer := Producer("a"))
-    reader = await stage.follow(hub)
-    start = reader.id
-    await hub.publish("k", "a")
-    await hub.record("ended", giving("a"))
-    while await stage.replay(hub, "ended") != NOTHING:
-        pass
-    assert await (await stage.follow(hub, id=start)).outcome() == GONE
-    await hub.publish("k", "b")
-    assert await reader.take(2) == ["a", "b"]
-    producer.go.set()
-    assert await stage.replay(hub, "open") == (200, ["a"], "clean")
+def test_messages_expire_but_a_silent_feed_and_an_open_recording_stay():
+    async def main():
+        async with staged(None) as stage:
+            hub = await stage.hub(keep_for=2)
+            await hub.record("open", producer := Producer("a"))
+            reader = await stage.follow(hub)
+            start = reader.id
+            await hub.publish("k", "a")
+            await hub.record("ended", giving("a"))
+            assert await reader.take(1) == (await stage.replay(hub, "ended"))[1] == ["a"]
+            clock.jump(3)
+            assert await stage.replay(hub, "ended") == NOTHING
+            assert await (await stage.follow(hub, id=start)).outcome() == GONE
+            await hub.publish("k", "b")
+            assert await reader.take(2) == ["a", "b"]
+            producer.go.set()
+            assert await stage.replay(hub, "open") == (200, ["a"], "clean")
+
+    trio.run(main, clock=(clock := trio.testing.MockClock()))
+
+
+def test_on_redis_old_messages_are_trimmed_and_a_reader_renews_its_feed(redis):
+    """Redis's clock cannot be moved, so the feed is given a message that is old already."""
+    feed, run_id = "sse:v1:{feed:old}:log", redis.ask("INFO", "server")["run_id"]
+    for id in ("1-5", "2-5"):
+        redis.ask("XADD", feed, id, "m", "data: a\n\n", "t", 0, "s", run_id[:8])
+
+    async def main():
+        async with staged(redis) as stage:
+            hub = await stage.hub(keep_for=1000, lease=500)
+            assert await (await stage.follow(hub, "old", "1-5")).outcome() == GONE
+            reader = await stage.follow(hub, "old", "2-5")
+            assert 500 < redis.ask("TTL", feed) <= 1000
+            await hub.publish("old", "b")
+            assert await reader.take(1) == ["b"]
+            await hub.record("open", Producer())
+            await hub.record("ended", giving("a"))
+            await stage.replay(hub, "ended")
+            ended, open = (
+                redis.ask("TTL", f"sse:v1:{{recording:{k}}}:log") for k in ("ended", "open")
+            )
+            assert 500 < ended <= 1000 < open
+
+    anyio.run(main)
 
 
 @on_each_store

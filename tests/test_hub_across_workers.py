@@ -2,11 +2,15 @@
 
 import asyncio
 import itertools
+import os
 import random
-from contextlib import ExitStack, asynccontextmanager, suppress
+import re
+import subprocess
+from contextlib import ExitStack, aclosing, asynccontextmanager, suppress
 
 import aiohttp
 import anyio
+import chaos
 import pytest
 import requests
 from helpers import ROOT
@@ -258,3 +262,125 @@ def test_keys_of_version_1_open(redis):
             assert await stage.replay(hub, "a b") == (200, ["a"], "clean")
 
     asyncio.run(main())
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """The environment of a worker that runs 00c55ba, which wrote version 1 of the keys."""
+    folder = tmp_path_factory.mktemp("release")
+    archive = subprocess.run(["git", "archive", "00c55ba"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs the project's history")
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=folder, check=True)
+    return os.environ | {"PYTHONPATH": str(folder)}
+
+
+@pytest.mark.parametrize("writes", ["old", "new"])
+def test_in_a_deploy_old_and_new_workers_read_and_stop_each_other(redis, release, writes):
+    with listening(WORKER, redis.url, env=release) as old, listening(WORKER, redis.url) as new:
+        one, other = (old, new) if writes == "old" else (new, old)
+        with sse_messages(requests.get(f"{other.url}/follow/k", stream=True)) as feed:
+            assert requests.post(f"{one.url}/publish/k", json=["a", "b"]).ok
+            first, second = itertools.islice(feed, 2)
+        resumed = requests.get(
+            f"{one.url}/follow/k", headers={"Last-Event-ID": first.id}, stream=True
+        )
+        with sse_messages(resumed) as feed:
+            assert next(feed) == second
+        for _ in range(2):
+            assert requests.post(f"{one.url}/record/k").ok
+            with sse_messages(replay(other, "k")) as messages:
+                assert [next(messages).data, next(messages).data] == ["a", "b"]
+                assert requests.post(f"{other.url}/stop/k").ok
+                with pytest.raises(TransportError):
+                    next(messages)
+            one, other = other, one
+
+
+def test_a_source_waits_while_redis_takes_nothing(redis):
+    given = itertools.count()
+
+    async def flood():
+        while next(given) < 10_000:
+            yield "a" * 1000
+
+    async def main():
+        async with staged(redis) as stage:
+            await (await stage.hub(lease=100)).record("k", flood())
+            redis.ask("CLIENT PAUSE", 100_000, "WRITE")
+            await anyio.wait_all_tasks_blocked()
+            assert next(given) < 1000
+            redis.ask("CLIENT UNPAUSE")
+
+    anyio.run(main)
+
+
+def test_a_full_redis_refuses_a_recording_and_keeps_the_last(redis):
+    async def main():
+        async with staged(redis) as stage:
+            hub = await stage.hub()
+            await hub.record("k", giving("kept"))
+            await stage.replay(hub)
+            redis.ask("CONFIG SET", "maxmemory", 1)
+            for attempt in (hub.record("k", giving("b")), hub.publish("k", "b")):
+                with pytest.raises(TransportError, match="memory"):
+                    await attempt
+            assert await stage.replay(hub) == (200, ["kept"], "clean")
+
+    anyio.run(main)
+
+
+def test_an_evicted_lease_is_a_break_and_no_end(redis):
+    """Which is why the manual asks for `noeviction`."""
+
+    async def main():
+        async with staged(redis) as stage:
+            hub = await stage.hub()
+            await hub.record("k", Producer("a"))
+            await (reader := await stage.read(hub.replay("k"))).take(1)
+            redis.ask("CONFIG SET", "maxmemory-policy", "volatile-ttl", "maxmemory", 1)
+            redis.ask("CONFIG SET", "maxmemory", 0)
+            assert await reader.outcome() == (200, ["a"], "broken")
+
+    anyio.run(main)
+
+
+@pytest.mark.parametrize("protocol", [2, 3])
+def test_the_manuals_acl_is_enough_and_nothing_is_printed(redis, protocol, capfd):
+    rules = re.search(r"ACL SETUSER .*?(?=\n```)", (ROOT / "docs/hub.md").read_text("utf-8"), re.S)
+    redis.ask(*rules[0].split())
+
+    async def main():
+        async with staged(redis, username="sse", password="PASSWORD", protocol=protocol) as stage:
+            hub = await stage.hub()
+            reader = await stage.follow(hub)
+            await hub.publish("k", "a")
+            assert await reader.take(1) == ["a"]
+            await hub.record("k", Producer("a"))
+            await hub.stop("k")
+            await hub.record("k", giving("b"))
+            assert await stage.replay(hub) == (200, ["b"], "clean")
+
+    anyio.run(main)
+    refused = [entry for entry in redis.ask("ACL LOG") if "client|" not in str(entry)]
+    assert (refused, capfd.readouterr().out) == ([], "")
+
+
+def test_a_reader_that_is_far_behind_is_served_page_by_page(redis):
+    async def main():
+        async with staged(redis) as stage:
+            hub = await stage.hub()
+            await hub.record("k", giving(*["a" * 50_000] * 400))
+            assert len((await stage.replay(hub))[1]) == 400
+            before = redis.ask("INFO", "stats")["total_net_output_bytes"]
+            async with aclosing(hub.replay("k")) as chunks:
+                while not await anext(chunks):
+                    pass
+            assert redis.ask("INFO", "stats")["total_net_output_bytes"] - before < 2_000_000
+
+    anyio.run(main)
+
+
+def test_a_short_part_of_the_chaos_run(redis):
+    tally = asyncio.run(chaos.run(redis, seed=28, rounds=12, faults=chaos.SHORT_FAULTS))
+    assert tally["whole recordings"] and tally["resumes"] and tally["faults"] == 12

@@ -2,9 +2,10 @@
 
 import itertools
 import socket
+import sqlite3
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 import requests
@@ -35,12 +36,14 @@ def started(*arguments, **options):
 
 
 @contextmanager
-def serving(module, folder, port=0, app="app"):
+def serving(module, folder, port=0, app="app", gently=False):
     with socket.create_server(("127.0.0.1", port)) as listener:
         port, fd = listener.getsockname()[1], listener.fileno()
         command = ["-m", "uvicorn", f"{module}:{app}", "--fd", str(fd), "--log-level", "critical"]
-        with started(*command, cwd=folder, pass_fds=[fd]):
+        with started(*command, cwd=folder, pass_fds=[fd]) as process:
             yield port
+            process.terminate() if gently else process.kill()
+            process.wait()
 
 
 def client(name, port):
@@ -116,3 +119,88 @@ def test_the_backend_for_use_chat(recipe):
     assert shown(response.content) == {"text": "I got 1 message. The last: é"}
     assert response.headers["x-vercel-ai-ui-message-stream"] == "v1"
     assert requests.get(f"{url}/a/stream").content == response.content
+
+
+def test_the_dashboard_catches_up_after_a_restart(tmp_path, redis):
+    from browser import chromium, expect
+
+    for name in ("dashboard.py", "report.py"):
+        (tmp_path / name).write_text(RECIPES[name].replace("redis://127.0.0.1:6379", redis.url))
+
+    def report(*change):
+        subprocess.run([sys.executable, "report.py", *change], cwd=tmp_path, check=True)
+
+    report("cpu", "1")
+    with chromium() as browser:
+        with serving("dashboard", tmp_path) as port:
+            (page := browser.new_page()).goto(f"http://127.0.0.1:{port}")
+            expect(page.locator("p")).to_have_text("CPU: 1 Jobs: unknown")
+            report("jobs", "2")
+            expect(page.locator("p")).to_have_text("CPU: 1 Jobs: 2")
+        report("cpu", "3")
+        with serving("dashboard", tmp_path, port):
+            expect(page.locator("p")).to_have_text("CPU: 3 Jobs: 2")
+
+
+def test_the_wsgi_recipe_streams_in_flask_and_behind_djangos_gzip(tmp_path):
+    pytest.importorskip("flask")
+    (tmp_path / "wsgi_app.py").write_text(RECIPES["wsgi_app.py"])
+    code = """if True:
+        from wsgi_app import HEADERS, app, ticks
+        from django.conf import settings
+        from django.http import StreamingHttpResponse
+        from django.middleware.gzip import GZipMiddleware
+        from django.test import RequestFactory
+        settings.configure()
+        zipping = GZipMiddleware(lambda request: StreamingHttpResponse(ticks(), headers=HEADERS))
+        print(next(iter(zipping(RequestFactory().get("/", HTTP_ACCEPT_ENCODING="gzip")))))
+        print(next(app.test_client().get("/feed").iter_encoded()))
+    """
+    with started("-c", code, cwd=tmp_path, stdout=subprocess.PIPE) as process:
+        assert process.stdout.read() == "b'id: 0\\ndata: tick 0\\n\\n'\n" * 2
+
+
+LITESTAR = """
+from litestar import Litestar, get
+from litestar.types import ASGIApp
+from sse_core.transports.asgi import sse_response
+
+async def source():
+    yield "a"
+
+@get("/")
+async def feed() -> ASGIApp:
+    return sse_response(source())
+
+app = Litestar([feed])
+"""
+
+
+def test_litestar_serves_the_asgi_response(tmp_path):
+    pytest.importorskip("litestar")
+    (tmp_path / "site_app.py").write_text(LITESTAR)
+    with serving("site_app", tmp_path) as port:
+        assert requests.get(f"http://127.0.0.1:{port}").content == b"data: a\n\n"
+
+
+def test_the_lifespan_wrapper_saves_a_recording_at_shutdown(tmp_path):
+    page = (ROOT / "docs" / "hub.md").read_text("utf-8")
+    wrapper = next(code for _, code, _ in EXAMPLE.findall(page) if "def with_hub" in code)
+    (tmp_path / "site_app.py").write_text(wrapper + WRAPPED)
+    with serving("site_app", tmp_path, gently=True) as port:
+        assert requests.get(f"http://127.0.0.1:{port}/record").ok
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        assert ("saved",) in database.execute("select app_label from django_content_type")
+
+
+WRAPPED = f"""
+import sys
+from concurrent.futures import ThreadPoolExecutor
+sys.path.append({str(ROOT / "tests")!r})
+sys.argv[1:] = ["db"]
+from django_site import hub
+from django.core.asgi import get_asgi_application
+from django.core.management import call_command
+ThreadPoolExecutor().submit(call_command, "migrate", verbosity=0).result()
+app = with_hub(get_asgi_application(), hub)
+"""
