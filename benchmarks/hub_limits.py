@@ -1,6 +1,7 @@
 """Where a hub's costs could grow: silent keys, backlogs, many recordings, and several keys."""
 
 import asyncio
+import logging
 import shutil
 import time
 import tracemalloc
@@ -14,6 +15,8 @@ from measure import print_table, times
 from sse_core.llm import ContentDelta, Done, LlmEncoder
 from sse_core.transports.hub import Hub
 from sse_core.transports.redis import RedisHub
+
+RENEWAL = 150  # seconds, a quarter of the default keep_for
 
 
 async def drain(source: AsyncIterator[bytes], count: float = float("inf")) -> None:
@@ -37,12 +40,12 @@ async def silent_keys(client: redis.asyncio.Redis, count: int) -> float:
         used = await client.info("cpu")
         return time.process_time() + used["used_cpu_sys"] + used["used_cpu_user"]
 
-    async with RedisHub(client, keep_for=120) as hub:  # which renews each 30 s, not each 150 s
+    async with RedisHub(client) as hub:
         readers = asyncio.gather(*(drain(hub.follow(f"k{n}"), 1) for n in range(count)))
         await asyncio.sleep(6)
         before = await cpu()
-        await asyncio.sleep(30)
-        share = (await cpu() - before) / 30
+        await asyncio.sleep(RENEWAL)
+        share = (await cpu() - before) / RENEWAL
         await asyncio.gather(readers, *(hub.publish(f"k{n}", "a") for n in range(count)))
     return share
 
@@ -133,6 +136,7 @@ async def measure(url: str) -> list[tuple[str, str]]:
 
 
 def run(rounds: int) -> None:
+    logging.getLogger("sse_core").setLevel(logging.CRITICAL)  # one recording is meant to fail
     if shutil.which("redis-server"):
         with redis_server() as url:
             print_table("The hub's limits", ["Load", "Cost"], asyncio.run(measure(url)))

@@ -8,6 +8,7 @@ The seed fixes the order of the faults, but not their timing.
 """
 
 import asyncio
+import faulthandler
 import itertools
 import logging
 import random
@@ -224,7 +225,8 @@ async def run(server, seed, rounds, faults, lease=100.0):
 
 if __name__ == "__main__":
     logging.disable(logging.ERROR)
+    faulthandler.dump_traceback_later(300, exit=True)  # a hang is a failure too
     for faults in (SHORT_FAULTS + SLOW_FAULTS, SHORT_FAULTS + SLOW_FAULTS + LONG_FAULTS):
         with tempfile.TemporaryDirectory() as folder, RedisServer(folder) as server:
             work = run(server.start(), int(sys.argv[1]), 24, faults, LEASE)
-            print(dict(asyncio.run(asyncio.wait_for(work, 300))))
+            print(dict(asyncio.run(work)))
