@@ -97,7 +97,7 @@ wasm: $(VENV)/.demo
 npm: $(VENV)/.dev
 	mkdir -p build/npm && cp tests/npm/* build/npm
 	npm install --silent --ignore-scripts --prefix build/npm
-	$(BIN)/pytest -q tests/npm_clients.py
+	$(BIN)/pytest -q $(PARALLEL) tests/npm_clients.py tests/npm_conversations.py
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(ARGS)

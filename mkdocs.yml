@@ -13,6 +13,7 @@ nav:
       - migrating.md
   - Guides to reading:
       - replies.md
+      - conversations.md
       - agents.md
       - text-tools.md
       - errors.md

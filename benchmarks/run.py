@@ -8,6 +8,7 @@ from pathlib import Path
 
 import building
 import chart
+import conversations
 import crowd
 import decoding
 import framing
@@ -22,6 +23,7 @@ import sockets
 RECORDINGS = Path(__file__).parent.parent.parent / "shared" / "streams"
 CHART = Path(__file__).parent.parent / "docs" / "speed.svg"
 OTHERS = {
+    "conversations": conversations,
     "sockets": sockets,
     "crowd": crowd,
     "serving": serving,

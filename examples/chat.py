@@ -1,4 +1,4 @@
-"""A chat page with a tool loop, which survives a reload and can be stopped from any tab.
+"""A chat page with tools, which survives a reload, a restart and many tabs.
 
 Run it and open the URL that it prints. A real server's key is read from OPENAI_API_KEY.
 """
@@ -6,65 +6,94 @@ Run it and open the URL that it prints. A real server's key is read from OPENAI_
 import argparse
 import json
 import os
+import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 from uuid import UUID
 
 import httpx2
 import standin
+from chat_store import Chat, Store
 from common import run_app, server_arguments
-from fastapi import Depends, FastAPI, Header, HTTPException, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Request, Response
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.responses import FileResponse
-from pydantic import BaseModel
-from redis.asyncio import Redis
+from redis import Redis, RedisError
+from redis import asyncio as async_redis
 from tool_loop import MOST_TURNS, WEATHER, run_tool
 
 from sse_core import RecordingExistsError
-from sse_core.llm import Error, ToolResult, UiEncoder
+from sse_core.llm import ApprovalRequest, Reply, ToolResult, UiRequest
 from sse_core.transports.asyncio import sse_event_stream
 from sse_core.transports.hub import Hub
 from sse_core.transports.redis import RedisHub
 from sse_core.transports.starlette import sse_response
 
-LastEventId = Annotated[str | None, Header()]
+EMAIL = {
+    "name": "send_email",
+    "description": "Send an email to the user",
+    "parameters": {"type": "object", "properties": {"text": {"type": "string"}}},
+}
+TOOLS = [{"type": "function", "function": tool} for tool in (WEATHER, EMAIL)]
+CUT_OFF = "The reply was cut off. Please try again."
 
 
-class Part(BaseModel):
-    type: str
-    text: str
-    title: str = ""
+class Run:
+    """The answer to one request: the agent's loop, and the saves before and after it."""
 
+    def __init__(self, chat: Chat, body: Any, store: Store, hub: Hub) -> None:
+        self.request = UiRequest("vercel", body, saved=chat.history)
+        self.encoder = self.request.encoder()
+        self.chat, self.store, self.hub, self.last_reply = chat, store, hub, Reply()
+        chat.history = self.request.history
+        self.first_id = chat.history.to_ui("vercel")[-1]["id"]
 
-class Turn(BaseModel):
-    role: Literal["user", "assistant"]
-    parts: list[Part]
+    async def items(self, upstream: httpx2.AsyncClient, model: str) -> AsyncIterator[Any]:
+        history = self.chat.history
+        await self.save(CUT_OFF, is_running=True)  # which stands if the server is killed
+        for call in self.request.approved:
+            yield ToolResult(call, "Sent. (This example only pretends.)")
+        for _ in range(MOST_TURNS):
+            for call in history.open_calls:
+                yield ApprovalRequest(call) if call.name == EMAIL["name"] else run_tool(call)
+            if history.open_calls:
+                return
+            body = {"model": model, "messages": history.to_messages("openai-chat"), "tools": TOOLS}
+            async with (
+                upstream.stream(
+                    "POST", "/chat/completions", json=body | {"stream": True}
+                ) as answer,
+                sse_event_stream(answer, idle_timeout=120) as stream,
+            ):
+                async for item in stream.items():
+                    yield item
+            self.last_reply = stream.reply
+            if not history.open_calls:
+                return
+        for call in history.open_calls:
+            yield ToolResult(call, "The model has used too many tools in a row.", failed=True)
 
+    async def end(self) -> None:
+        self.chat.notices.pop(self.first_id, None)
+        await self.save(self.notice(), is_running=False)
 
-async def run(upstream: httpx2.AsyncClient, model: str, turns: list[Turn]) -> AsyncIterator[Any]:
-    """The agent's loop. It begins with the chat so far, so that a replay shows the whole page."""
-    yield {"type": "data-turns", "data": [turn.model_dump() for turn in turns]}
-    texts = ((t.role, "".join(p.text for p in t.parts if p.type == "text")) for t in turns)
-    messages: list[Any] = [{"role": role, "content": text} for role, text in texts if text]
-    tools = [{"type": "function", "function": WEATHER}]
-    body = {"model": model, "messages": messages, "tools": tools, "stream": True}
-    for _ in range(MOST_TURNS):
-        async with (
-            upstream.stream("POST", "/chat/completions", json=body) as response,
-            sse_event_stream(response, keep_output=True, idle_timeout=120) as stream,
-        ):
-            async for item in stream.items():
-                yield item
-        if not (stream.reply.done and stream.reply.tool_calls):
-            return
-        messages += stream.reply.to_messages()
-        for call in stream.reply.tool_calls:
-            output = run_tool(call)
-            yield ToolResult(call, output, failed=output.startswith("error:"))
-            messages.append({"role": "tool", "tool_call_id": call.id, "content": output})
-    yield Error("agent", f"still calling tools after {MOST_TURNS} turns")
+    def notice(self) -> str | None:
+        reply = self.last_reply
+        if self.encoder.error:
+            return str(json.loads(self.encoder.error_body())["error"]["message"])
+        if reply.finish_reason not in ("stop", "tool_calls", None):
+            return "The model ended its reply early, so it may be incomplete."
+        is_empty = reply.done and not (reply.text.strip() or reply.refusal or reply.tool_calls)
+        return "The model sent an empty reply." if is_empty else None
+
+    async def save(self, notice: str | None, is_running: bool) -> None:
+        if notice:
+            self.chat.notices[self.chat.history.to_ui("vercel")[-1]["id"]] = notice
+        self.chat.is_running = is_running
+        self.store.save(self.chat)
+        await self.hub.publish(self.chat.id, str(self.chat.revision))
 
 
 def only_our_page(request: Request) -> None:
@@ -76,8 +105,9 @@ def only_our_page(request: Request) -> None:
 def make_app() -> FastAPI:
     settings = json.loads(os.environ["CHAT_SETTINGS"])
     headers = {"Authorization": f"Bearer {settings['key']}"} if settings["key"] else {}
-    upstream = httpx2.AsyncClient(base_url=settings["base_url"], headers=headers, timeout=120)
-    hub = RedisHub(Redis.from_url(settings["redis"])) if settings["redis"] else Hub()
+    upstream = httpx2.AsyncClient(base_url=settings["url"], headers=headers, timeout=120)
+    hub = RedisHub(async_redis.Redis.from_url(settings["redis"])) if settings["redis"] else Hub()
+    store = Store(settings["database"])
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -92,21 +122,38 @@ def make_app() -> FastAPI:
         return FileResponse(Path(__file__).with_name("chat.html"))
 
     # Whoever knows a chat's random id may use it. With accounts, put the user in each key.
+    @app.get("/chats/{id}")
+    async def load(id: UUID) -> dict[str, Any]:
+        chat = store.load(str(id))
+        about = {"revision": chat.revision, "running": chat.is_running, "notices": chat.notices}
+        return about | {
+            "messages": chat.history.to_ui("vercel"),
+            "standin": not settings["base_url"],
+        }
+
     @app.post("/chats/{id}")
-    async def ask(id: UUID, turns: list[Turn]) -> None:
+    async def send(id: UUID, body: dict[str, Any]) -> None:
         try:
-            await hub.record(str(id), run(upstream, settings["model"], turns), UiEncoder("vercel"))
+            run = Run(store.load(str(id)), body, store, hub)
+        except ValueError as problem:
+            raise HTTPException(400, str(problem)) from None
+        try:
+            await hub.record(
+                str(id), run.items(upstream, settings["model"]), run.encoder, on_end=run.end
+            )
         except RecordingExistsError:
             raise HTTPException(409, "a reply is still being written") from None
-        await hub.publish(str(id), "a new run")
 
     @app.get("/chats/{id}/news")
     async def news(id: UUID) -> Response:
-        return sse_response(hub.follow(str(id)))
+        async def revision() -> str:
+            return str(store.load(str(id)).revision)
 
-    @app.get("/chats/{id}/run")
-    async def latest_run(id: UUID, last_event_id: LastEventId = None) -> Response:
-        return sse_response(hub.replay(str(id), last_event_id))
+        return sse_response(hub.follow(str(id), snapshot=revision))
+
+    @app.api_route("/chats/{id}/run", methods=["GET", "HEAD"])
+    async def open_run(id: UUID, after: str | None = None) -> Response:
+        return sse_response(hub.replay(str(id), after, only_open=True))
 
     @app.post("/chats/{id}/stop")
     async def stop(id: UUID) -> None:
@@ -119,9 +166,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int, default=8080, help="0 picks a free one (default: 8080)")
     parser.add_argument("--redis", metavar="URL", help="run two workers that share this Redis")
+    parser.add_argument("--database", default="chats.sqlite3", help="(default: chats.sqlite3)")
     args = server_arguments(parser)
-    with standin.serve(args.base_url, delay=0.15) as base_url:
-        os.environ["CHAT_SETTINGS"] = json.dumps(vars(args) | {"base_url": base_url})  # for workers
+    try:
+        Store(args.database)
+        if args.redis:
+            Redis.from_url(args.redis, socket_timeout=5).ping()
+    except sqlite3.Error as problem:
+        parser.error(f"cannot use the database {args.database}: {problem}")
+    except (ValueError, RedisError) as problem:
+        parser.error(f"--redis needs a running Redis, such as redis://127.0.0.1:6379: {problem}")
+    with standin.serve(args.base_url, delay=0.15) as url:
+        os.environ["CHAT_SETTINGS"] = json.dumps(vars(args) | {"url": url})  # for the workers
         run_app("chat:make_app", args.port, factory=True, workers=2 if args.redis else 1)
 
 

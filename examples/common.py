@@ -6,6 +6,7 @@ import json
 import os
 import re
 import socket
+import sys
 import urllib.error
 import urllib.request
 from contextlib import suppress
@@ -44,13 +45,17 @@ def server_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:
 
 
 def post(
-    base_url: str, key: str, body: object
+    base_url: str, key: str, body: object, path: str = "/chat/completions"
 ) -> http.client.HTTPResponse | urllib.error.HTTPError:
     headers = {"Content-Type": "application/json", "User-Agent": "sse-core-example"}
-    request = urllib.request.Request(
-        f"{base_url}/chat/completions", json.dumps(body).encode(), headers
-    )
-    if key:
+    request = urllib.request.Request(base_url + path, json.dumps(body).encode(), headers)
+    if path == "/messages":
+        request.add_header("anthropic-version", "2023-06-01")
+    if key and (path == "/messages" or path.startswith("/models/")):
+        request.add_unredirected_header(
+            "x-api-key" if path == "/messages" else "x-goog-api-key", key
+        )
+    elif key:
         request.add_unredirected_header("Authorization", f"Bearer {key}")
     try:
         response: http.client.HTTPResponse = urllib.request.urlopen(request, timeout=120)
@@ -63,7 +68,11 @@ def run_app(app: Any, port: int, **options: Any) -> None:
     """Print the URL, and serve an ASGI app there with uvicorn."""
     import uvicorn
 
-    with socket.create_server(("127.0.0.1", port)) as listener, suppress(KeyboardInterrupt):
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError):
+        sys.exit(f"Port {port} is in use or not allowed. Choose another with --port.")
+    with listener, suppress(KeyboardInterrupt):
         print(f"http://127.0.0.1:{listener.getsockname()[1]}/", flush=True)
         if options.get("workers", 1) > 1:
             uvicorn.run(app, fd=listener.fileno(), log_level="warning", **options)

@@ -1,4 +1,4 @@
-"""A local chat-completions server that needs no key, and is deliberately unkind.
+"""A local model server that needs no key, and is deliberately unkind.
 
 It sends one word per event with keep-alive comments between, and cuts every event into two writes,
 inside a multi-byte character where there is one. The request's "model" picks the reply:
@@ -9,7 +9,8 @@ inside a multi-byte character where there is one. The request's "model" picks th
     standin-error    a few words, then an error inside the stream
     standin-busy     HTTP 429
 
-A request that offers "tools" gets reasoning and a call too, until it brings the tool's result.
+If a request offers "tools", a question about the weather or an email gets reasoning and a call.
+It serves /v1/chat/completions, /v1/messages, /v1/responses and Gemini's streamGenerateContent.
 GET /v1/feed is an endless feed of numbered messages, which honours Last-Event-ID.
 """
 
@@ -25,53 +26,85 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
+from sse_core.llm import LlmEncoder
+from sse_core.transports import sse_event_stream
+
 Json = dict[str, Any]
+FORMATS = {
+    "/chat/completions": "openai-chat",
+    "/messages": "anthropic",
+    "/responses": "openai-responses",
+    ":streamGenerateContent": "gemini",
+}
 
 
 def words(text: str) -> list[str]:
     return re.findall(r"\s*\S+|\s+", text)
 
 
+def text_in(value: Any) -> str:
+    """Of a message in any format."""
+    if isinstance(value, dict):
+        names = ("content", "parts", "text", "output", "functionResponse", "response")
+        return "".join(text_in(value[name]) for name in names if name in value)
+    return "".join(map(text_in, value)) if isinstance(value, list) else str(value or "")
+
+
+def call_for(request: Json, last: Json) -> tuple[str, Json] | None:
+    question, tools = text_in(last), str(request.get("tools"))
+    if request.get("model") == "standin-tools":
+        return "get_weather", {"city": "São Paulo"}
+    if re.search("'tool'|tool_result|call_output|functionResponse", repr(last)):
+        return None
+    if "send_email" in tools and "mail" in question.lower():
+        return "send_email", {"text": question}
+    if "get_weather" in tools and "weather" in question.lower():
+        city = re.search(r" in ([\w ]+)", question)
+        return "get_weather", {"city": city[1] if city else "São Paulo"}
+    return None
+
+
 def payloads(request: Json) -> Iterator[Json]:
-    model, messages = request.get("model", "standin"), request["messages"]
-    last = messages[-1]
-    calls_tool = model == "standin-tools" or (request.get("tools") and last["role"] != "tool")
+    model = request.get("model", "standin")
+    messages = request.get("input") or request.get("contents") or request["messages"]
+    messages = [{"content": messages}] if isinstance(messages, str) else messages
+    call = call_for(request, last := messages[-1])
     count = "1 message" if len(messages) == 1 else f"{len(messages)} messages"
-    answer = (
-        [] if model == "standin-empty" else words(f"I got {count}. The last: {last['content']}")
-    )
+    answer = [] if model == "standin-empty" else words(f"I got {count}. The last: {text_in(last)}")
 
     def chunk(delta: Json, finish_reason: str | None = None) -> Json:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return {"id": "standin-1", "model": model, "choices": [choice]}
 
     yield chunk({"role": "assistant", "content": ""})
-    if calls_tool:
-        yield from (
-            chunk({"reasoning_content": w}) for w in words("Echo it, then ask for the sky.")
-        )
+    if call:
+        thought = "Echo it, then ask for the sky." if call[0] == "get_weather" else "Send it."
+        yield from (chunk({"reasoning_content": word}) for word in words(thought))
     for number, word in enumerate(answer):
         if model == "standin-error" and number == 3:
             yield {"error": {"message": "the stand-in failed, as asked", "code": "standin_error"}}
             return
         yield chunk({"content": word})
-    if calls_tool:
+    if call:
         start = {
             "index": 0,
             "id": "call_1",
             "type": "function",
-            "function": {"name": "get_weather"},
+            "function": {"name": call[0]},
         }
         yield chunk({"tool_calls": [start]})
-        for word in words('{"city": "São Paulo"}'):
+        for word in words(json.dumps(call[1], ensure_ascii=False)):
             yield chunk({"tool_calls": [{"index": 0, "function": {"arguments": word}}]})
-    yield chunk({}, "tool_calls" if calls_tool else "stop")
-    prompt = sum(len(words(str(message.get("content") or ""))) for message in messages)
+    yield chunk({}, "tool_calls" if call else "stop")
+    prompt = sum(len(words(text_in(message))) for message in messages)
     yield {"choices": [], "usage": {"prompt_tokens": prompt, "completion_tokens": len(answer)}}
 
 
-def writes(request: Json) -> Iterator[bytes]:
+def writes(request: Json, format: str = "openai-chat") -> Iterator[bytes]:
     """The body, as the pieces in which it is written."""
+    if format != "openai-chat":
+        items = sse_event_stream(payloads(request)).items()
+        return unkindly(data.decode() for data in map(LlmEncoder(format).encode, items) if data)
     texts = (*(json.dumps(p, ensure_ascii=False) for p in payloads(request)), "[DONE]")
     return unkindly(f"data: {data}\n\n" for data in texts)
 
@@ -94,14 +127,15 @@ class Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_POST(self) -> None:
+        format = next((FORMATS[end] for end in FORMATS if end in self.path), None)
         try:
             request = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))))
-            pieces = list(writes(request))
+            pieces = list(writes(request, format or "openai-chat"))
         except (ValueError, LookupError, TypeError, AttributeError):
             self.refuse(400, 'the body must be JSON with "messages", each with a role and content')
             return
-        if not self.path.endswith("/chat/completions"):
-            self.refuse(404, "the stand-in serves only /v1/chat/completions")
+        if not format:
+            self.refuse(404, f"the stand-in serves only {', '.join(FORMATS)}")
         elif request.get("model") == "standin-busy":
             self.refuse(429, "the stand-in is busy, as asked")
         else:

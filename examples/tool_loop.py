@@ -1,4 +1,7 @@
-"""A short agent: stream a reply, run the tools it calls, send the results back, and repeat."""
+"""A short agent: stream a reply, run the tools it calls, send the results back, and repeat.
+
+Ctrl-C stops a reply or a tool. You can then say something else, and the conversation goes on.
+"""
 
 import argparse
 import json
@@ -12,11 +15,12 @@ import standin
 from common import Printer, post, say, server_arguments
 
 from sse_core import SseError
-from sse_core.llm import PartialJson, ToolCall, ToolCallDelta, ToolCallEnd
+from sse_core.llm import History, PartialJson, ToolCall, ToolCallDelta, ToolCallEnd, ToolResult
 from sse_core.transports import LlmEventStream, sse_event_stream
 
 MOST_TURNS = 5
-WEATHER = {
+FORMATS = ["openai-chat", "anthropic", "openai-responses", "gemini"]
+WEATHER: dict[str, Any] = {
     "name": "get_weather",
     "description": "Today's weather in a city",
     "parameters": {
@@ -27,28 +31,42 @@ WEATHER = {
 }
 
 
-def run_tool(call: ToolCall) -> str:
+def run_tool(call: ToolCall) -> ToolResult:
     """A model may call anything with anything, so a bad call gets an answer too."""
     if not call.complete:
-        return "error: the call was cut off or damaged, and did not run"
+        return ToolResult(call, "The call was cut off or damaged, and did not run.", failed=True)
     if call.name != WEATHER["name"]:
-        return f"error: there is no tool named {call.name}"
+        return ToolResult(call, f"There is no tool named {call.name}.", failed=True)
     try:
-        city = call.json()["city"]
+        forecast = {"city": call.json()["city"], "sky": "clear (a made-up forecast)"}
     except (ValueError, KeyError, TypeError):
-        return 'error: the arguments must be JSON with a "city"'
-    return json.dumps({"city": city, "sky": "clear (a made-up forecast)"}, ensure_ascii=False)
+        return ToolResult(call, 'The arguments must be JSON with a "city".', failed=True)
+    return ToolResult(call, json.dumps(forecast, ensure_ascii=False))
 
 
-def take_turn(stream: LlmEventStream, pool: Executor) -> list[dict[str, Any]]:
-    """Show a reply, and return its turn and its calls' results. With no calls, return nothing."""
-    printer = Printer()
+def request_for(format: str, model: str, history: History) -> tuple[str, dict[str, Any]]:
+    """The path and the body. `History` gives the messages, and the rest is ours."""
+    messages, body = history.to_messages(format), {"model": model, "stream": True}
+    if format == "anthropic":
+        tool = {key.replace("parameters", "input_schema"): WEATHER[key] for key in WEATHER}
+        return "/messages", body | {"messages": messages, "tools": [tool], "max_tokens": 1024}
+    if format == "openai-responses":
+        return "/responses", body | {"input": messages, "tools": [{"type": "function", **WEATHER}]}
+    if format == "gemini":
+        path = f"/models/{model}:streamGenerateContent?alt=sse"
+        return path, {"contents": messages, "tools": [{"functionDeclarations": [WEATHER]}]}
+    tools = [{"type": "function", "function": WEATHER}]
+    return "/chat/completions", body | {"messages": messages, "tools": tools}
+
+
+def show(stream: LlmEventStream, pool: Executor) -> dict[ToolCall, Future[ToolResult]]:
+    """Print a reply as it comes, and return the tools that were started on the way."""
+    printer, started = Printer(), {}
     views: defaultdict[int, PartialJson] = defaultdict(PartialJson)
-    started: dict[ToolCall, Future[str]] = {}
     for item in stream.items():
         match item:
             case ToolCallDelta(index, arguments):
-                with suppress(ValueError):  # the call will not be complete, and is answered below
+                with suppress(ValueError):  # the call will not be complete, and is answered later
                     for path, text in views[index].feed(arguments):
                         printer.write(".".join(map(str, path)), text)
             case ToolCallEnd(call=call) if call.complete:
@@ -56,34 +74,49 @@ def take_turn(stream: LlmEventStream, pool: Executor) -> list[dict[str, Any]]:
                 started[call] = pool.submit(run_tool, call)
             case _:
                 printer.show(item)
-    reply = stream.collect()  # raises if the last event was an Error
-    results = []
-    for call in reply.tool_calls:  # a call that was corrected since its end is another call
-        result = started[call].result() if call in started else run_tool(call)
-        say(f"  result:    {result}")
-        results.append({"role": "tool", "tool_call_id": call.id, "content": result})
-    return [*reply.to_messages(), *results] if results else []
+    return started
+
+
+def answer(history: History, url: str, args: argparse.Namespace, pool: Executor) -> None:
+    for _ in range(MOST_TURNS):
+        path, body = request_for(args.format, args.model, history)
+        with sse_event_stream(post(url, args.key, body, path)) as stream:
+            try:
+                started = show(stream, pool)
+            finally:
+                history.add(stream.reply)  # however it ended
+            reply = stream.collect()  # raises if the last event was an Error
+        if not reply.tool_calls:
+            return
+        for call in reply.tool_calls:  # a call that was corrected since its end is another call
+            history.add(result := started[call].result() if call in started else run_tool(call))
+            say(f"  result:    {result.output}")
+    sys.exit(f"Error: still calling tools after {MOST_TURNS} turns")
+
+
+def next_question() -> str:
+    try:
+        return input("\nStopped. Say something else, or press Enter to quit: ").strip()
+    except (EOFError, KeyboardInterrupt):
+        return ""
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", nargs="?", default="What is the weather in São Paulo?")
+    parser.add_argument("--format", choices=FORMATS, default=FORMATS[0], help="the server's API")
     args = server_arguments(parser)
-    messages: list[dict[str, Any]] = [{"role": "user", "content": args.question}]
-    tools = [{"type": "function", "function": WEATHER}]
-    request = {"model": args.model, "messages": messages, "tools": tools, "stream": True}
-    with standin.serve(args.base_url) as base_url, ThreadPoolExecutor() as pool:
-        for _ in range(MOST_TURNS):
+    history, question = History(), args.question
+    with standin.serve(args.base_url) as url, ThreadPoolExecutor() as pool:
+        while question:
+            history.add(question)
             try:
-                response = post(base_url, args.key, request)
-                with sse_event_stream(response, keep_output=True) as stream:
-                    added = take_turn(stream, pool)
+                answer(history, url, args, pool)
+                question = ""
+            except KeyboardInterrupt:
+                question = next_question()
             except (SseError, OSError) as exc:
                 sys.exit(f"Error: {exc}")
-            if not added:
-                return
-            messages += added
-    sys.exit(f"Error: still calling tools after {MOST_TURNS} turns")
 
 
 if __name__ == "__main__":

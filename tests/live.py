@@ -14,6 +14,7 @@ import requests
 from test_examples import running
 from tool_loop import WEATHER
 
+from sse_core.llm import History, ToolResult
 from sse_core.transports.requests import sse_event_stream
 
 URL = os.environ.get("LIVE_URL", "").rstrip("/")
@@ -94,6 +95,25 @@ def test_a_tool_call_goes_out_and_its_turn_is_accepted(endpoint):
     results = [tool_result(endpoint, call) for call in reply.tool_calls]
     answer = streamed(endpoint, messages + reply.to_messages() + results, tools=fields["tools"])
     assert answer.text or answer.tool_calls
+
+
+def test_a_conversation_moves_between_the_endpoints():
+    """With a call on one, its result on the next, and a reply that is cut on the third."""
+    (*examples, question), tool = tool_request()
+    formats = dict(zip(ENDPOINTS, ["openai-chat", "anthropic", "openai-responses"], strict=True))
+    history = History()
+    for first in range(3):
+        calling, answering, cut = (ENDPOINTS[(first + step) % 3] for step in range(3))
+        history.add(question["content"])
+        messages = examples + history.to_messages(formats[calling])
+        history.add(streamed(calling, messages, **tool_fields(calling, tool)))
+        assert history.open_calls
+        history.add(*(ToolResult(call, "sunny") for call in history.open_calls))
+        history.add(streamed(answering, history.to_messages(formats[answering])), "Count to 30.")
+        with sse_event_stream(post(cut, history.to_messages(formats[cut]), True)) as stream:
+            next(stream.text())
+            history.add(stream.reply)
+        history = History.from_json(history.to_json())
 
 
 def ask_openai(url, **request):

@@ -89,6 +89,7 @@ def test_a_page_shows_the_reply_that_we_read(read, page, path):
     ours, seen = Reply.from_events(items), read(page, write(PAGES[page], items))
     has_failed = bool(ours.error or ours.skipped_payloads)
     is_blank = not (ours.text or ours.tool_calls) and "other" in {part.kind for part in ours.parts}
+    is_blank &= not any(part.get("type") == "file" for part in seen["turn"])
     assert (seen["text"], seen["reasoning"]) == (ours.text + ours.refusal, ours.reasoning)
     assert seen["is_whole"] and bool(seen["error"]) == (has_failed or is_blank), seen["error"]
     whole = [call for call in ours.tool_calls if call.complete and not has_failed]

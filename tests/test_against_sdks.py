@@ -1,4 +1,4 @@
-"""`to_messages()` beside the message that each provider's own SDK accumulates."""
+"""`Done.output` beside the message that each provider's own SDK accumulates."""
 
 import json
 import re
@@ -25,7 +25,7 @@ def read(path, needs_sdk=True):
     if needs_sdk and any("arguments_raw" in call for call in about["expect"]["tool_calls"]):
         pytest.skip("the SDK would send back arguments that were cut off")
     body = path.read_bytes()
-    return body, Reply.from_events(decode(body, keep_output=True)).to_messages()
+    return body, Reply.from_events(decode(body, keep_output=True)).done.output
 
 
 def plain(value):

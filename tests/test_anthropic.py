@@ -72,7 +72,7 @@ def test_a_block_marked_incomplete_is_reported_and_left_out_of_the_turn():
     reply = reply_to(*message(*block(0, TOOL, fragment("{"), incomplete=True)), keep_output=True)
     assert reply.extras[-1] == Extra("incomplete_block", {"type": "tool_use", "id": "a"})
     assert reply.tool_calls == []
-    assert reply.to_messages()[0]["content"] == []
+    assert reply.to_messages() == []
 
 
 def test_a_cut_inside_a_server_tool_hands_over_what_came():

@@ -2,6 +2,7 @@ import itertools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
@@ -116,6 +117,26 @@ def test_the_tool_loop_sends_the_turn_and_the_result_back():
     done = run("tool_loop")
     assert (done.returncode, done.stderr) == (0, "")
     assert 'I got 3 messages. The last: {"city": "São Paulo", "sky"' in done.stdout
+
+
+@pytest.mark.parametrize("format", ["anthropic", "openai-responses", "gemini"])
+def test_the_tool_loop_speaks_each_format(format):
+    done = run("tool_loop", "--format", format, "The weather in Oslo?")
+    assert (done.returncode, done.stderr) == (0, "") and 'last: {"city": "Oslo"' in done.stdout
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a signal")
+def test_the_tool_loop_goes_on_after_ctrl_c(server):
+    url = server.stalling(frames(call(0, "a", "get_weather", '{"city": "Ob')))
+    command = [sys.executable, ROOT / "examples" / "tool_loop.py", "--base-url", url]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        while process.stdout.read(1) != b"O":
+            pass
+        server.responding(frames(chunk("stop", content="Fine")) + DONE)
+        process.send_signal(signal.SIGINT)
+        assert b"Fine" in process.communicate(b"Never mind\n")[0]
+    roles = [message["role"] for message in json.loads(server.exchanges[1].body)["messages"]]
+    assert roles == ["user", "assistant", "tool", "user"]
 
 
 def test_the_tool_loop_answers_a_cut_call_with_an_error(server):

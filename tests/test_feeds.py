@@ -28,6 +28,16 @@ async def test_now_is_the_call_of_follow_also_in_a_thread(stage):
 
 
 @on_each_store
+async def test_a_reader_that_is_behind_before_its_first_read_is_broken_off_with_an_id(stage):
+    hub = await stage.hub(max_messages=2)
+    source = hub.follow("k")
+    for text in "abcd":
+        await hub.publish("k", text)
+    assert await (reader := await stage.read(source)).outcome() == (200, [], "broken")
+    assert await (await stage.follow(hub, id=reader.id)).outcome() == GONE
+
+
+@on_each_store
 async def test_after_any_id_a_reader_of_several_keys_gets_the_rest_of_each(stage):
     hub = await stage.hub()
     reader, texts = await stage.follow(hub, ["b", "a", "c"]), ["a1", "b1", "a2", "a3", "c1", "b2"]

@@ -100,7 +100,7 @@ def test_an_array_must_close_and_hold_objects():
 @pytest.mark.parametrize("path", recordings("whole", "formats"))
 def test_a_whole_reply_has_a_turn_and_is_nothing_when_cut(path):
     body = path.read_bytes().strip()
-    assert Reply.from_events(decode(body, keep_output=True)).to_messages()
+    assert Reply.from_events(decode(body, keep_output=True)).done.output
     assert decode(body[:-1], allow_unfinished=True)[-1].kind == "truncated"
     if "converse" in path.stem or "anthropic" in path.stem:
         whole = json.loads(body)

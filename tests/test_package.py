@@ -27,7 +27,7 @@ EXPORTS = {
         RecordingExistsError UnknownLine encode_comment encode_message""",
     "sse_core.llm": """ContentDelta Done Error Extra LlmDecoder ReasoningDelta RefusalDelta Reply
         StreamEvent StreamStart ToolCall ToolCallDelta ToolCallStart Usage event_from_json
-        LlmEncoder PartialJson StreamItem ToolCallEnd
+        ApprovalRequest File History UiRequest LlmEncoder PartialJson StreamItem ToolCallEnd
         DecoderOptions DialectFunction Part PartEnd PartStart ToolResult UiEncoder
         event_to_json parse_chat_chunk sse_event_stream_from_buffer""",
     "sse_core.transports": f"""AsyncByteSource AsyncLlmEventStream AsyncSseMessageStream ByteSource

@@ -111,14 +111,19 @@ def test_the_hub(recipe):
     assert list(sse_messages(again)) == rest and len(rest) == 2
 
 
-def test_the_backend_for_use_chat(recipe):
-    url = recipe("use_chat") + "/api/chat"
-    assert requests.get(f"{url}/a/stream").status_code == 204
-    messages = [{"role": "user", "parts": [{"type": "text", "text": "é"}]}]
+def test_the_chat_backend(recipe):
+    url = recipe("chat_app") + "/api/chat"
+    messages = [{"id": "u", "role": "user", "parts": [{"type": "text", "text": "The weather?"}]}]
     response = requests.post(url, json={"id": "a", "messages": messages})
-    assert shown(response.content) == {"text": "I got 1 message. The last: é"}
+    assert shown(response.content)["results"] == ['{"sky":"clear"}']
     assert response.headers["x-vercel-ai-ui-message-stream"] == "v1"
-    assert requests.get(f"{url}/a/stream").content == response.content
+    assert requests.get(f"{url}/a/stream").status_code == 204
+    assert (
+        requests.post(
+            url, json={"id": "a", "messages": requests.get(f"{url}/a").json()}
+        ).status_code
+        == 400
+    )
 
 
 def test_the_dashboard_catches_up_after_a_restart(tmp_path, redis):

@@ -181,7 +181,7 @@ def test_own_events_ids_and_errors_as_asked():
     own, error = {"type": "CUSTOM", "name": "n", "value": None}, Error("provider", "secret")
     body = write("ag-ui", [own, error], thread_id="t", run_id="r", show_errors=True)
     assert events_in(body) == [
-        {"type": "RUN_STARTED", "threadId": "t", "runId": "r"},
+        {"type": "RUN_STARTED", "threadId": "t", "runId": "r", "protocolVersion": "1.0"},
         own,
         {"type": "RUN_ERROR", "message": "secret", "code": "unknown"},
     ]
@@ -202,7 +202,7 @@ def test_what_is_held_has_a_limit(protocol):
     [
         (["text"], TypeError, "not a str"),
         ([{"data": 1}], ValueError, "type"),
-        ([ToolResult(CALL, "a")], ValueError, "no call of this run"),
+        ([ToolResult(NO_ID[0], "a")], ValueError, "no call of this run"),
         ([ToolResult("a", "a")], TypeError, "needs a ToolCall"),
         ([START, ToolResult(CALL, object())], TypeError, "object"),
         ([ToolCallDelta(0, "{}")], ValueError, "no ToolCallStart"),

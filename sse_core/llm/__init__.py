@@ -27,32 +27,34 @@ from ._model.items import (
 )
 from ._model.partial_json import PartialJson
 from ._model.reply import Reply
-from ._model.tool_call import ToolCall
+from ._model.tool_call import ApprovalRequest, ToolCall, ToolResult
 from ._read.dialect import DialectFunction
 
 if TYPE_CHECKING:
-    from ._ui_encoder import UiEncoder
-    from ._write.page.protocol import ToolResult
+    from ._on_demand import File, History, UiEncoder, UiRequest
 else:
 
     def __getattr__(name: str) -> type:
-        if name not in ("ToolResult", "UiEncoder"):
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from . import _ui_encoder
+        from . import _on_demand
 
-        return getattr(_ui_encoder, name)
+        return getattr(_on_demand, name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
 
 
 __all__ = [
+    "ApprovalRequest",
     "ContentDelta",
     "DecoderOptions",
     "DialectFunction",
     "Done",
     "Error",
     "Extra",
+    "File",
+    "History",
     "LlmDecoder",
     "LlmEncoder",
     "Part",
@@ -71,6 +73,7 @@ __all__ = [
     "ToolCallStart",
     "ToolResult",
     "UiEncoder",
+    "UiRequest",
     "Usage",
     "event_from_json",
     "event_to_json",

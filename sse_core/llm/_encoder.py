@@ -7,7 +7,8 @@ from ._model.finish import CUT
 from ._model.items import Done, Error, StreamItem
 
 if TYPE_CHECKING:
-    from ._write.writer import Writer
+    from ._dialects.events.write import EventsWriter
+    from ._write.scheduler import Scheduler
 
 WrittenDialect = Literal["openai-chat", "anthropic", "openai-responses", "gemini", "events"]
 
@@ -69,7 +70,7 @@ class LlmEncoder:
         return b"" if self._ended else self.encode(CUT)
 
 
-def _writer_for(dialect: str, include_usage: bool) -> "Writer":
+def _writer_for(dialect: str, include_usage: bool) -> "Scheduler | EventsWriter":
     """Imports a format only when it is used, as reading does."""
     from ._write.scheduler import Scheduler
 

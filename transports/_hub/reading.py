@@ -66,8 +66,10 @@ class _Reader(ExitStack):
         needs_snapshot = not (last_event_id and is_found)
         if not is_found and snapshot:
             is_found = await self._find_all(names, [self._store.end_of(key) for key in keys])
-        if not is_found:
+        if not is_found and last_event_id:
             raise _gone()
+        if not is_found:  # it is behind already: it gets its id and a break, and then a 410
+            self._ids, self._places = [id_text(await id()) for id in now], []
         self._output.offer(Head(200))
         state: Any = await snapshot() if snapshot and needs_snapshot else []
         frames = map(as_kept, state if isinstance(state, (list, tuple)) else [state])
@@ -93,7 +95,7 @@ class _Reader(ExitStack):
     async def next_chunk(self) -> bytes:
         """Or b"" at the clean end. The logs take turns, so that a busy one starves no other."""
         places, data = self._places, b""
-        while True:
+        while places:
             for _ in places:
                 self._turn = (self._turn + 1) % len(places)
                 place = places[self._turn]
@@ -110,6 +112,7 @@ class _Reader(ExitStack):
             if data:
                 return data
             await self._changed.wait()
+        raise BrokenOff("the reader has fallen behind what is kept")
 
     def _with_joined_ids(self, chunk: Chunk) -> bytes:
         frames = []

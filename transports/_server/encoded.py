@@ -1,5 +1,6 @@
 """The output under an encoder, whose format has its own way to tell of a failure."""
 
+import json
 from collections.abc import AsyncIterable
 from typing import Any
 
@@ -20,7 +21,7 @@ class EncodedOutput(Output):
             raise ValueError("the encoder has ended: each response needs a new one")
         self._encoder = encoder
         self._held = bytearray()  # what comes before any content: providers often fail right there
-        self._error_headers = {"content-type": "application/json"}
+        self._error_headers: dict[str, str] = {}
         # A page sends its next request as soon as its run ends, and that must find this one saved.
         self._waiting_page = encoder if has_on_end and isinstance(encoder, UiEncoder) else None
         self._held_ending = b""
@@ -80,8 +81,15 @@ class EncodedOutput(Output):
 
     def _ending(self, data: bytes) -> bytes:
         if self.head is None and (error := self._encoder.error):
-            self.head, self._held = Head(error.status, self._error_headers), bytearray()
-            return self._encoder.error_body()
+            body, kind = self._encoder.error_body(), "application/json"
+            if "x-vercel-ai-ui-message-stream" in self._encoder.headers:  # which shows any body
+                body, kind = (
+                    json.loads(body)["error"]["message"].encode(),
+                    "text/plain; charset=utf-8",
+                )
+            self.head = Head(error.status, {"content-type": kind} | self._error_headers)
+            self._held = bytearray()
+            return body
         return self.release_head() + data
 
 

@@ -51,6 +51,32 @@ def dump(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
+def _dump_model(value: Any) -> Any:
+    """msgspec knows dataclasses and the standard library's types. This adds pydantic's models."""
+    if not hasattr(value, "model_dump"):
+        raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+    return value.model_dump(mode="json")
+
+
+encode_json = msgspec.json.Encoder(enc_hook=_dump_model).encode
+
+
+def plain_json(value: Any) -> Any:
+    """A copy that is made of JSON's own types, as it would be after being stored."""
+    try:
+        try:
+            text = encode_json(value).decode()
+        except UnicodeError:
+            text = encode_json(sendable(msgspec.to_builtins(value, enc_hook=_dump_model))).decode()
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    return load(text)
+
+
+def as_shown_text(value: Any) -> str:
+    return value if isinstance(value, str) else encode_json(value).decode()
+
+
 def may_be_deep(text: str) -> bool:
     return len(text) > 2 * MAX_DEPTH and text.count("{") + text.count("[") > MAX_DEPTH
 

@@ -28,6 +28,7 @@ from .items import (
 )
 from .tool_call import ToolCall
 from .tracker import CallTracker, TrackedCall
+from .turn import trimmed
 
 
 class _TextSoFar:
@@ -207,7 +208,8 @@ class Reply:
     def to_messages(self) -> list[dict[str, Any]]:
         """The assistant's turn, to append to the next request's `messages`, `input` or `contents`.
 
-        Raises `ValueError` before `Done`, without `keep_output=True`, or for a choice other than 0.
+        It is `[]` if the reply has no answer. Raises `ValueError` before `Done`, without
+        `keep_output=True`, or for a choice other than 0. A `History` takes any reply.
         """
         if self.done is None:
             raise ValueError("the reply is not complete: to_messages() needs its Done event")
@@ -215,7 +217,7 @@ class Reply:
             raise ValueError("to_messages() needs keep_output=True, and a format that has a turn")
         if self._choice:
             raise ValueError(f"only the turn of choice 0 is kept, not that of {self._choice}")
-        return copy.deepcopy(self.done.output)
+        return copy.deepcopy(trimmed(self.done.output))
 
     def __repr__(self) -> str:
         names = ("text", "reasoning", "refusal", "tool_calls", "finish_reason", "error")

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from .items import Part
-from .json import JsonObject, as_object, as_objects, as_text
+from .json import JsonObject, as_object, as_objects, as_text, sent
 
 # Whose signature it is, in OpenRouter's words.
 ANTHROPIC, GOOGLE, OPENAI = "anthropic-claude-v1", "google-gemini-v1", "openai-responses-v1"
@@ -33,6 +33,20 @@ def awaits_signature(part: Part) -> bool:
     return part.kind == "reasoning" and is_claudes and not signature_of(part)
 
 
+def signed(part: Part, signature: Signature, number: int) -> Part:
+    """The part as its signer's own format has it. `number` sets it apart within its item."""
+    data, call = signature.data, part.call
+    if signature.format == GOOGLE:
+        return Part(part.kind, part.text, call, "gemini", {"thoughtSignature": data})
+    if signature.format == OPENAI:
+        place: JsonObject = {"output_index": signature.id, "summary_index": number, "summary": []}
+        native = place | sent(id=signature.id, encrypted_content=data or None)
+        return Part("reasoning", part.text, None, "openai-responses", native)
+    if signature.stands_alone:
+        return Part("other", "", None, "anthropic", {"type": "redacted_thinking", "data": data})
+    return Part("reasoning", part.text, None, "anthropic", {"signature": data})
+
+
 class LateSignatures:
     """Follows a reply's parts. A signature that could not come with its own has a part to itself.
 
@@ -42,13 +56,14 @@ class LateSignatures:
 
     def __init__(self) -> None:
         self.of_calls: dict[str, Signature] = {}  # by the call's id, until a writer takes them
-        self._last_thought_is_unsigned = False
+        self.has_found_one = self._last_thought_is_unsigned = False
         self._item_ids: dict[str, str | None] = {}  # of Responses' items, by their index
         self._signed_items: set[str] = set()
 
     def place(self, part: Part, has_text: bool) -> tuple[Signature | None, bool]:
         """The part's signature, and whether that is the last thought's. Call at the part's end."""
         found = signature_of(part)
+        self.has_found_one |= bool(found)
         if part.kind != "reasoning":
             return found, False
         if part.origin == "openai-responses" and "output_index" in part.native:
@@ -75,11 +90,19 @@ def with_late_signatures(parts: list[Part]) -> list[Part]:
     late, joined, thought = LateSignatures(), list[Part](), 0
     for part in parts:
         if late.place(part, bool(part.text))[1]:
-            joined[thought] = replace(joined[thought], native=joined[thought].native | part.native)
+            joined[thought] = with_signature_of(joined[thought], part)
         else:
             thought = len(joined) if part.kind == "reasoning" else thought
             joined.append(part)
     return joined
+
+
+def with_signature_of(thought: Part, late: Part) -> Part:
+    native = thought.native | late.native
+    for name in ("reasoning_details", "thinking_blocks"):  # whose entry has the place for its text
+        if (own := as_objects(thought.native.get(name))) and name in late.native:
+            native[name] = [*own[:-1], *(own[-1] | entry for entry in as_objects(native[name]))]
+    return replace(thought, native=native)
 
 
 def _candidates(part: Part) -> list[Signature]:

@@ -33,6 +33,23 @@ class ToolCall(msgspec.Struct, frozen=True):
         return value
 
 
+class ToolResult(msgspec.Struct, frozen=True):
+    """What a call gave: text, or any value that can be written as JSON, such as a dataclass.
+
+    With `failed`, the output says what went wrong.
+    """
+
+    call: ToolCall
+    output: Any
+    failed: bool = False
+
+
+class ApprovalRequest(msgspec.Struct, frozen=True):
+    """Asks a chat page's user whether a call may run. The answer comes with the next request."""
+
+    call: ToolCall
+
+
 def parse_arguments(text: str) -> Any:
     return parse_json(usual_form(text).strip())
 

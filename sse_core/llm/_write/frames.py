@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from .._model.json import encodable, sendable
+from .._model.json import encodable, encode_json, sendable
 
-encode_json = msgspec.json.Encoder().encode
 # Text in SSE, but clients that split lines with `str.splitlines` would break the frame there.
 _LINE_BREAKS = [(mark.encode(), b"\\u%04x" % ord(mark)) for mark in "\x85\u2028\u2029"]
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from ..._text import excerpt
 from .._model.budget import RECORD, Budget
-from .._model.items import THINK_TAGS, AnyText, Error, Part, PartKind, StreamItem
+from .._model.items import THINK_TAGS, AnyText, Part, PartKind, StreamItem
 from .._model.json import JsonObject, without
 from .._model.judge import Judge
 from .._model.nesting import Nesting
@@ -117,10 +117,6 @@ class Writer(ABC):
     @abstractmethod
     def shortcut(self) -> Callable[[AnyText], bytes] | None:
         """Asked after a text delta: what gives the bytes for more of its kind, if they can go."""
-
-    @abstractmethod
-    def error_body(self, error: Error) -> bytes:
-        """The JSON for a response with a bad status."""
 
     def carries(self, block: OutgoingPart) -> bool:
         """Say whether a part of the kind "other" would be written."""

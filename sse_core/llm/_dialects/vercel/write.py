@@ -1,10 +1,14 @@
 """Writing the UI message stream. A reply and its results are one step."""
 
-from ..._model.items import Part
-from ..._model.json import JsonObject, as_text, sent
-from ..._model.signatures import ANTHROPIC, GOOGLE, OPENAI, Signature
-from ..._write.frames import frame
-from ..._write.page.protocol import Block, ShownCall, ToolResult, as_shown_text, event
+import json
+
+from ..._model.items import Usage
+from ..._model.json import JsonObject, as_object, as_shown_text, sent
+from ..._model.saved import Result
+from ..._write.frames import frame, to_json
+from ..._write.page.metadata import metadata_of
+from ..._write.page.protocol import Ending, event
+from ..._write.page.view import Block, ShownCall
 
 _END = b"data: [DONE]\n\n"
 _REASONS = {
@@ -14,7 +18,7 @@ _REASONS = {
 
 
 class Vercel:
-    first_type = "start"
+    first_type, shows_attachments = "start", True
 
     def __init__(self, message_id: str | None) -> None:
         self.headers = {"x-vercel-ai-ui-message-stream": "v1"}
@@ -35,7 +39,7 @@ class Vercel:
         return {"type": f"{block.kind}-delta", "id": block.id}
 
     def close(self, block: Block) -> bytes:
-        metadata = _metadata(block.part.as_part(), block.part.signature)
+        metadata = metadata_of(block.part, block.signature)
         return event(f"{block.kind}-end", id=block.id, providerMetadata=metadata)
 
     def open_call(self, shown: ShownCall) -> bytes:
@@ -44,44 +48,74 @@ class Vercel:
     def arguments(self, shown: ShownCall, text: str) -> bytes:
         return event("tool-input-delta", toolCallId=shown.id, inputTextDelta=text)
 
+    def can_offer(self, shown: ShownCall) -> bool:
+        return is_safe(shown.input)
+
     def offer(self, shown: ShownCall) -> bytes:
-        metadata = _metadata(shown.part, shown.signature)
+        metadata = shown.metadata(shown.signature)
         return _call_event("available", shown, input=shown.input, providerMetadata=metadata)
 
     def refuse(self, shown: ShownCall, why: str) -> bytes:
         return _call_event("error", shown, input=shown.call.arguments, errorText=why)
 
-    def result(self, shown: ShownCall, result: ToolResult) -> bytes:
-        if result.failed:
-            text = as_shown_text(result.output)
-            return event("tool-output-error", toolCallId=shown.id, errorText=text)
-        fields = {"toolCallId": shown.id, "output": result.output}  # which may be null
-        return frame({"type": "tool-output-available", **fields})
+    def ask(self, shown: ShownCall) -> bytes:
+        return event("tool-approval-request", approvalId=shown.id, toolCallId=shown.id)
 
-    def finish(self, reason: str | None) -> bytes:
-        return (
-            self._step_end
-            + event("finish", finishReason=_REASONS.get(reason or "stop", "other"))
-            + _END
-        )
+    def result(self, shown: ShownCall, result: Result) -> bytes:
+        fields = result_fields(result, is_denied=shown.outcome.approval == "denied")
+        return frame({"type": f"tool-{fields.pop('state')}", "toolCallId": shown.id, **fields})
 
-    def fail(self, words: str, category: str) -> bytes:
-        return self._step_end + event("error", errorText=words) + _END
+    def end(self, ending: Ending) -> bytes:
+        usage = usage_event(ending.usage) if ending.usage else {}
+        if not (error := ending.error):
+            reason = _REASONS.get(ending.finish_reason or "stop", "other")
+            return self.end_with(usage | {"type": "finish", "finishReason": reason})
+        last = {"type": "error", "errorText": error.message}
+        last = {"type": "abort"} if error.kind == "stopped" else last
+        return (frame(usage) if usage else b"") + self.end_with(last)
+
+    def is_success(self, event: JsonObject) -> bool | None:
+        return {"finish": True, "abort": False, "error": False}.get(event["type"])
+
+    def end_with(self, event: JsonObject) -> bytes:
+        return self._step_end + frame(event) + _END
+
+
+def result_fields(result: Result, is_denied: bool) -> JsonObject:
+    """As a tool's part has them."""
+    if is_denied:
+        return {"state": "output-denied"}
+    if result.failed:
+        return {"state": "output-error", "errorText": as_shown_text(result.output)}
+    output = result.output if is_safe(result.output) else as_shown_text(result.output)
+    return {"state": "output-available", "output": output}  # which may be null
+
+
+def is_safe(value: object) -> bool:
+    """The client's parser ends the whole run at a key that could change an object's prototype."""
+    if b"proto" not in (text := to_json(value)) and b"\\u00" not in text:
+        return True
+    pending = [json.loads(text)]
+    for each in pending:  # which grows
+        fields = as_object(each)
+        if "__proto__" in fields or "prototype" in as_object(fields.get("constructor")):
+            return False
+        pending += each if isinstance(each, list) else fields.values()
+    return True
+
+
+def usage_event(usage: Usage) -> JsonObject:
+    """With the names of Vercel's `LanguageModelUsage`."""
+    cache = sent(cacheReadTokens=usage.cached_tokens, cacheWriteTokens=usage.cache_write_tokens)
+    counts = sent(
+        inputTokens=usage.input_tokens,
+        outputTokens=usage.output_tokens,
+        totalTokens=(usage.input_tokens or 0) + (usage.output_tokens or 0),
+        inputTokenDetails=cache or None,
+        outputTokenDetails=sent(reasoningTokens=usage.reasoning_tokens) or None,
+    )
+    return {"type": "message-metadata", "messageMetadata": {"usage": counts}}
 
 
 def _call_event(step: str, shown: ShownCall, **fields: object) -> bytes:
     return event(f"tool-input-{step}", toolCallId=shown.id, toolName=shown.call.name, **fields)
-
-
-def _metadata(part: Part, signature: Signature | None) -> JsonObject | None:
-    """Under the keys that Vercel's own providers write, and read again for the next request."""
-    if signature and signature.format == OPENAI:
-        return {"openai": sent(itemId=signature.id, reasoningEncryptedContent=signature.data)}
-    if signature and signature.format == GOOGLE:
-        return {"google": {"thoughtSignature": signature.data}}
-    if signature and (signature.format == ANTHROPIC or part.origin == "bedrock-converse"):
-        fields = {"redactedData" if signature.stands_alone else "signature": signature.data}
-        return {"anthropic" if signature.format == ANTHROPIC else "bedrock": fields}
-    if part.origin == "openai-responses" and (id := as_text(part.native.get("id"))):
-        return {"openai": sent(itemId=id, phase=part.native.get("phase"))}
-    return None

@@ -1,52 +1,25 @@
-"""What a protocol implements, and what it is given."""
+"""What a protocol implements to be written."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-import msgspec
-
-from ..._model.items import Part, PartKind
+from ..._model.items import Error, Usage
 from ..._model.json import JsonObject
-from ..._model.signatures import Signature
-from ..._model.tool_call import ToolCall, usual_form
-from ..frames import frame, to_json
-from ..writer import OutgoingPart
+from ..._model.saved import Result
+from ..frames import frame
+from .view import Block, ShownCall
 
 
-class ToolResult(msgspec.Struct, frozen=True):
-    """What a call of this run gave: text or any JSON value. With `failed`, what went wrong."""
-
-    call: ToolCall
-    output: Any
-    failed: bool = False
-
-
-@dataclass
-class Block:
-    """A text or a thought, as the browser shows it."""
-
-    id: str
-    kind: PartKind
-    part: OutgoingPart
-
-
-@dataclass(eq=False)  # two calls may look alike
-class ShownCall:
-    id: str  # unique in the run
-    call: ToolCall  # whole only from its reply's end on
-    part: Part
-    signature: Signature | None = None
-    input: object = None  # its arguments, once it is offered
-    has_result: bool = False
-
-    @property
-    def is_offered(self) -> bool:
-        return self.input is not None
+class Ending(NamedTuple):
+    finish_reason: str | None
+    error: Error | None  # whose message is for the page's user
+    waiting: list[ShownCall]  # that the page must run, or ask its user about
+    usage: Usage | None
 
 
 class UiProtocol(Protocol):
     headers: dict[str, str]
     first_type: str  # of the event that starts a run
+    shows_attachments: bool  # sources, files and data parts
 
     def start(self) -> bytes: ...
     def begin_reply(self) -> bytes: ...
@@ -61,21 +34,19 @@ class UiProtocol(Protocol):
         """Neither this nor `arguments` may make it runnable."""
 
     def arguments(self, shown: ShownCall, text: str) -> bytes: ...
+    def can_offer(self, shown: ShownCall) -> bool: ...
     def offer(self, shown: ShownCall) -> bytes: ...
     def refuse(self, shown: ShownCall, why: str) -> bytes: ...
-    def result(self, shown: ShownCall, result: ToolResult) -> bytes: ...
-    def finish(self, reason: str | None) -> bytes: ...
-    def fail(self, words: str, category: str) -> bytes: ...
+    def ask(self, shown: ShownCall) -> bytes: ...
+    def result(self, shown: ShownCall, result: Result) -> bytes: ...
+    def end(self, ending: Ending) -> bytes: ...
+
+    def is_success(self, event: JsonObject) -> bool | None:
+        """Of an event of the app's own. None unless it ends the run."""
+
+    def end_with(self, event: JsonObject) -> bytes: ...
 
 
 def event(kind: str, /, **fields: Any) -> bytes:
     """Without the fields that are None, since neither protocol takes null for a missing one."""
     return frame({"type": kind} | {k: v for k, v in fields.items() if v is not None})
-
-
-def as_shown_text(output: object) -> str:
-    return output if isinstance(output, str) else to_json(output).decode()
-
-
-def arguments_of(call: ToolCall) -> str:
-    return call.arguments if call.custom else usual_form(call.arguments)

@@ -1,0 +1,169 @@
+"""Reading a `RunAgentInput`. Only a result or the user's next message marks a reply's end."""
+
+import mimetypes
+from typing import Any
+
+import msgspec
+
+from ..._model.file import File
+from ..._model.items import Part
+from ..._model.json import JsonObject, as_object, as_text, encodable
+from ..._model.judge import Judge
+from ..._model.saved import Entry, Outcome, Result, SavedReply, UserMessage
+from ..._model.tool_call import ToolCall
+from ..._write.page import reading
+from ..._write.page.metadata import restored
+from ..._write.page.reading import CallId, Id, Objects, Reading, Text, Url, parse
+
+
+class _Body(msgspec.Struct, rename="camel"):
+    thread_id: Id
+    run_id: Id
+    messages: Objects
+    tools: Objects | None = None
+    resume: Objects | None = None
+
+
+class _Function(msgspec.Struct):
+    name: Id
+    arguments: Text
+
+
+class _Signed(msgspec.Struct, rename="camel", kw_only=True):
+    id: CallId
+    metadata: JsonObject | None = None
+    encrypted_value: Text | None = None
+
+
+class _Call(_Signed):
+    function: _Function
+
+
+class _Message(_Signed):
+    content: Text | Objects | None = None
+    tool_calls: list[_Call] | None = None
+    tool_call_id: CallId | None = None
+    error: Text | None = None
+
+
+class _Source(msgspec.Struct, rename="camel"):
+    type: str
+    value: Url
+    mime_type: Id | None = None
+
+
+class _Media(msgspec.Struct):
+    source: _Source
+    metadata: Any = None
+
+
+class _Text(msgspec.Struct):
+    text: Text
+
+
+class _Resume(msgspec.Struct, rename="camel"):
+    interrupt_id: CallId
+    status: str
+    payload: Any = None
+
+
+def read_ag_ui(body: Any, only_the_end: bool) -> Reading:
+    request, reader, first = parse(body, _Body), _Reader(), 0
+    if only_the_end:  # the last message, or the results that the messages end in
+        first = max(len(request.messages) - 1, 0)
+        while first and request.messages[first].get("role") == "tool" == request.messages[
+            first - 1
+        ].get("role"):
+            first -= 1
+    reading.read_each("messages", request.messages, reader.add, first)
+    reading.read_each("resume", request.resume or [], reader.resume)
+    entries = [reading.finished(it) if isinstance(it, SavedReply) else it for it in reader.entries]
+    tools = reading.json_copy(request.tools or [], "tools")
+    return Reading(request.thread_id, request.run_id, tools, entries, reader.answers)
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.answers: dict[str, Outcome] = {}
+        self._reply: SavedReply | None = None  # that the next message continues
+
+    def add(self, value: JsonObject) -> None:
+        if not isinstance(role := value.get("role"), str):
+            raise ValueError('a message needs a "role"')
+        if role in ("assistant", "reasoning"):
+            self._add_to_reply(parse(value, _Message), is_thought=role == "reasoning")
+        elif role in ("user", "tool"):
+            self._reply, message = None, parse(value, _Message)
+            if message.content is None or (role == "tool" and not message.tool_call_id):
+                raise ValueError('it needs its "content", and a result its "toolCallId"')
+            if role == "user":
+                self.entries.append(UserMessage(_content(message.content), encodable(message.id)))
+            else:
+                self._answer(message.tool_call_id or "").result = _result(message)
+
+    def resume(self, value: JsonObject) -> None:
+        entry = parse(value, _Resume)
+        outcome, payload = self._answer(entry.interrupt_id), as_object(entry.payload)
+        is_granted = entry.status == "resolved" and payload.get("approved") is True
+        outcome.approval = "granted" if is_granted else "denied"
+        outcome.reason = encodable(as_text(payload.get("reason"))[:10_000]) or None
+
+    def _answer(self, id: str) -> Outcome:
+        return self.answers.setdefault(id := encodable(id), Outcome(id))
+
+    def _add_to_reply(self, message: _Message, is_thought: bool) -> None:
+        if not (reply := self._reply):
+            self.entries.append(reply := SavedReply([], [], True, encodable(message.id)))
+        if isinstance(message.content, list):
+            raise ValueError('its "content" must be a string')
+        if message.content or message.encrypted_value or is_thought:
+            part = Part("reasoning" if is_thought else "text", encodable(message.content or ""))
+            reply.parts.append(_restored(part, message, len(reply.parts)))
+        for call in message.tool_calls or ():
+            reply.parts.append(_restored(Part("call", "", _call(call)), call, 0))
+            self.answers.pop(encodable(call.id), None)  # some servers use an id again
+            reply.outcomes.append(self._answer(call.id))
+        self._reply = reply
+
+
+def _restored(part: Part, signed: _Signed, number: int) -> Part:
+    return restored(part, signed.metadata, number, encodable(signed.encrypted_value or ""))
+
+
+def _call(call: _Call) -> ToolCall:
+    judge = Judge((call.metadata or {}).get("freeText") is True, encodable(call.function.arguments))
+    name = encodable(call.function.name)
+    return ToolCall(encodable(call.id), name, judge.text, judge.may_be_complete, None, judge.custom)
+
+
+def _result(message: _Message) -> Result:
+    text = "".join(piece for piece in _content(message.content or "") if isinstance(piece, str))
+    has_failed = bool(message.error or (message.metadata or {}).get("failed"))
+    return Result(text or encodable(message.error or ""), has_failed, encodable(message.id))
+
+
+def _content(content: str | list[JsonObject]) -> list[str | File]:
+    pieces: list[str | File] = []
+
+    def add(part: JsonObject) -> None:
+        if (kind := part.get("type")) == "text":
+            pieces.append(encodable(parse(part, _Text).text))
+        elif kind in ("image", "audio", "video", "document"):
+            pieces.append(_file(kind, parse(part, _Media)))
+
+    reading.read_each(
+        "content", [{"type": "text", "text": content}] if isinstance(content, str) else content, add
+    )
+    return pieces
+
+
+def _file(kind: str, media: _Media) -> File:
+    source, name = media.source, as_text(as_object(media.metadata).get("filename"))[:1024] or None
+    media_type = (
+        source.mime_type
+        or mimetypes.guess_type(source.value[:2000].partition("?")[0])[0]
+        or f"{kind}/*"
+    )
+    url = f"data:;base64,{source.value}" if source.type == "data" else source.value
+    return reading.file_at(url, media_type, name)

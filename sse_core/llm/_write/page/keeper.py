@@ -1,0 +1,49 @@
+"""Adding a run to its chat's history, as it is written."""
+
+from ..._model.items import Done, Error, StreamItem
+from ..._model.json import JsonObject, plain_json
+from ..._model.reply import Reply
+from ..._model.saved import Entry, SavedReply, last_reply
+from .calls import RunCalls
+
+
+class Keeper:
+    """A token goes only into a `Reply`, which `refresh` copies when the history is read."""
+
+    def __init__(self, entries: list[Entry], calls: RunCalls) -> None:
+        self._entries, self._calls = entries, calls
+        self._saved = last_reply(entries)
+        self._growing: Reply | None = None
+
+    def begin(self, id: str) -> None:
+        if not self._growing:
+            self._growing, self._saved = Reply(), SavedReply([], [], done=False, id=id)
+            self._entries.append(self._saved)
+
+    def add(self, item: StreamItem) -> None:
+        if self._growing:
+            self._growing.add(item)
+
+    def refresh(self) -> None:
+        if self._growing and self._saved:
+            self._saved.take(self._growing)
+            self._saved.outcomes = [
+                s.outcome for call, s in self._calls.open.items() if call.is_listed
+            ]
+
+    def end(self, ending: Done | Error, id: str) -> None:
+        """A failure between two replies makes no reply of its own."""
+        if isinstance(ending, Done) or not self._saved:
+            self.begin(id)
+        self.add(ending)
+        self.refresh()
+        self._growing = None
+
+    def keep_shown(self, event: JsonObject, next_id: str) -> None:
+        """Between two replies, it goes at the end of the first."""
+        if not self._saved:
+            self.begin(next_id)
+        assert self._saved
+        parts = self._growing.parts if self._growing else self._saved.parts
+        is_unseen = bool(self._growing and parts and not (parts[-1].text or parts[-1].call))
+        self._saved.shown.append((len(parts) - is_unseen, plain_json(event)))
