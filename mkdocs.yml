@@ -11,18 +11,22 @@ nav:
       - start.md
       - tools.md
       - migrating.md
-  - Guides to reading:
+  - Read a feed:
+      - feeds.md
+      - transports.md
+      - mcp.md
+      - parser.md
+      - subscribe.md
+  - Read a model's reply:
       - replies.md
       - conversations.md
       - agents.md
       - text-tools.md
       - errors.md
-      - feeds.md
-      - mcp.md
-      - transports.md
       - sdks.md
       - embedding.md
-  - Guides to serving:
+      - testing.md
+  - Serve:
       - serving.md
       - hub.md
       - live.md
@@ -35,8 +39,6 @@ nav:
       - providers.md
       - dialects.md
       - writing.md
-      - parser.md
-      - subscribe.md
       - api.md
       - benchmarks.md
       - architecture.md

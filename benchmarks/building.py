@@ -7,7 +7,7 @@ import inputs
 import jiter
 from measure import OURS, print_table, race, times
 
-from sse_core.llm import LlmDecoder, LlmEncoder, PartialJson, UiEncoder
+from sse_core.llm import LlmDecoder, LlmEncoder, PartialJson, Redactor, UiEncoder
 
 SIZE, FRAGMENT = 100_000, 8
 TARGETS = ("openai-chat", "vercel", "ag-ui")
@@ -45,6 +45,14 @@ def translate(chunks: list[bytes], to: str) -> None:
             encoder.encode(item)
 
 
+def redact(chunks: list[bytes]) -> None:
+    decoder, redactor = LlmDecoder(), Redactor(r"\d{4}( \d{4}){3}|[\w.]+@[\w.]+", "[hidden]")
+    for chunk in chunks:
+        decoder.feed(chunk)
+        for item in decoder.items():
+            redactor.feed(item)
+
+
 def run(rounds: int, recordings: dict[str, bytes]) -> None:
     text = inputs.arguments(SIZE)
     pieces = [text[start : start + FRAGMENT] for start in range(0, len(text), FRAGMENT)]
@@ -63,6 +71,16 @@ def run(rounds: int, recordings: dict[str, bytes]) -> None:
                 rows.append([f"{name}, {chunking}", cost, *(times(t / alone) for t in both)])
     heading = ["Input", "Decoding, µs", *(f"And writing {to}" for to in TARGETS)]
     print_table("Reading Anthropic's format and writing another", heading, rows)
+
+    rows = []
+    for name, body in ({"openai-chat": inputs.generate("openai-chat")} | recordings).items():
+        if name in ("openai-chat", "deepseek-large-reasoning-1"):
+            chunks = inputs.by_message(body)
+            alone, both = race(
+                {"": partial(decode, chunks), "r": partial(redact, chunks)}, rounds
+            ).values()
+            rows.append([name, times(both / alone - 1)])
+    print_table("A `Redactor`'s own cost", ["Input", "Beside decoding"], rows)
 
     rows = []
     for dialect in inputs.WRITERS:

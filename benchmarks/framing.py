@@ -15,9 +15,9 @@ from ld_eventsource.actions import Event
 from ld_eventsource.reader import _BufferedLineReader, _SSEReader
 from measure import OURS, print_table, race, times
 
-from sse_core import SseParser, _scanner
+from sse_core import SseBlockParser, SseParser, _scanner
 
-PURE = "in pure Python"
+PURE, BLOCKS = "in pure Python", "`SseBlockParser`"
 
 
 def ours(chunks: list[bytes], new_parser: Callable[[], Any] = SseParser) -> list[str]:
@@ -26,6 +26,16 @@ def ours(chunks: list[bytes], new_parser: Callable[[], Any] = SseParser) -> list
         parser.feed(chunk)
         for message in parser:
             found.append(message.data)
+    return found
+
+
+def blocks(chunks: list[bytes]) -> list[str]:
+    parser, found = SseBlockParser(), []
+    for chunk in chunks:
+        parser.feed(chunk)
+        for block in parser:
+            if block.data is not None:
+                found.append(block.data)
     return found
 
 
@@ -64,6 +74,7 @@ def with_sdk(module: Any, chunks: list[bytes]) -> list[str]:
 RUNNERS = {
     OURS: ours,
     PURE: partial(ours, new_parser=partial(_scanner.Scanner, 2**26, "", False)),
+    BLOCKS: blocks,
     "launchdarkly": launchdarkly,
     "httpx-sse": with_httpx_sse,
     "httpx2": with_httpx2,
@@ -85,7 +96,9 @@ def run(bodies: dict[str, bytes], rounds: int) -> dict[str, dict[str, float]]:
             costs = results[label] = {
                 peer: seconds * 1e6 / count for peer, seconds in usual.items()
             }
-            fastest = min((costs[peer] for peer in costs.keys() - {OURS, PURE}), default=None)
+            fastest = min(
+                (costs[peer] for peer in costs.keys() - {OURS, PURE, BLOCKS}), default=None
+            )
             leads = (times(fastest / costs[twin]) if fastest else "-" for twin in (OURS, PURE))
             rows.append([label, *(costs.get(peer, "-") for peer in RUNNERS), *leads])
     heading = ["Input", *RUNNERS, "Lead on the fastest", "In pure Python"]

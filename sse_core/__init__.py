@@ -5,6 +5,7 @@ This layer needs only the standard library and imports relatively, so it can be 
 both from an HTTP client.
 """
 
+from ._blocks import Block, SseBlockParser
 from ._encode import encode_comment, encode_message
 from ._errors import (
     EmptyReplyError,
@@ -21,9 +22,10 @@ from ._messages import Comment, SseMessage, UnknownLine
 from ._parser import SseParser
 from ._retry import RetryPolicy
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
+    "Block",
     "Comment",
     "EmptyReplyError",
     "HttpStatusError",
@@ -32,6 +34,7 @@ __all__ = [
     "RecordingExistsError",
     "ReplyError",
     "RetryPolicy",
+    "SseBlockParser",
     "SseError",
     "SseMessage",
     "SseParser",

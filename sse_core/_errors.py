@@ -12,8 +12,11 @@ SseError
 """
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
+from ._messages import parse_json
+from ._retry import retry_after_in, retry_delay_in
 from ._text import excerpt, without_secrets
 
 RUNS_CALLS_ITSELF = (
@@ -58,6 +61,14 @@ class HttpStatusError(SseError):
         self.status = status
         self.headers = headers
         self.body = body
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds to wait, from `Retry-After` or Gemini's `retryDelay`."""
+        if (seconds := retry_after_in(self.headers)) is None:
+            with suppress(ValueError, RecursionError):
+                return retry_delay_in(parse_json(self.body.decode("utf-8", "replace")))
+        return seconds
 
     def __str__(self) -> str:
         start = excerpt(without_secrets(self.body[:8000].decode("utf-8", "replace")), 500)

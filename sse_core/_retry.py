@@ -2,7 +2,11 @@
 
 import math
 import random
+import re
+import time
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 _LEAST_SERVER_RETRY = 0.1  # or `retry: 0` would make a tight loop
 _MOST_RETRY_AFTER = 3600.0
@@ -53,3 +57,39 @@ class RetryPolicy:
         longest = min(first * 2.0 ** min(waits, _MOST_DOUBLINGS) * _JITTER, ceiling)
         backoff = random.uniform(max(longest / _JITTER, min(first, longest)), longest)
         return max(backoff, min(retry_after or 0.0, _MOST_RETRY_AFTER))
+
+
+def header(headers: Mapping[str, str], name: str) -> str:
+    return next((str(value).strip() for key, value in headers.items() if key.lower() == name), "")
+
+
+def retry_after_in(headers: Mapping[str, str]) -> float | None:
+    """Seconds, or a date, which counts from the server's own clock where it gave that."""
+    if (seconds := _seconds(value := header(headers, "retry-after"))) is not None:
+        return seconds
+    date = _timestamp(value)
+    return date and max(0.0, date - (_timestamp(header(headers, "date")) or time.time()))
+
+
+def retry_delay_in(error: Any) -> float | None:
+    """Gemini has it among its error's details, and may put that error in a list."""
+    match error:
+        case [first, *_] | {"error": first}:
+            return retry_delay_in(first)
+        case {"details": list(details)}:
+            delays = (str(it.get("retryDelay")) for it in details if isinstance(it, dict))
+            return next((_seconds(delay[:-1]) for delay in delays if delay.endswith("s")), None)
+    return None
+
+
+def _seconds(text: str) -> float | None:
+    return min(float(text), 1e12) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text) else None
+
+
+def _timestamp(date: str) -> float | None:
+    from email.utils import mktime_tz, parsedate_tz  # only now, since it is slow to import
+
+    try:
+        return (fields := parsedate_tz(date)) and mktime_tz(fields)
+    except (ValueError, OverflowError):
+        return None

@@ -60,7 +60,7 @@ class Scanner:
             self._feed_slices(chunk)
             return
         if _CR in chunk or self._after_cr:
-            chunk = self._to_lf(chunk)
+            chunk, self._after_cr = with_lf(chunk, self._after_cr)
         may_cut_short = len(chunk) <= self._max_size and not self._per_line
         lines = BytesIO(chunk)  # which finds line ends several times faster than split does
         for line in lines:
@@ -99,14 +99,6 @@ class Scanner:
         for start in range(0, len(chunk), _SLICE_SIZE):
             if self._state <= OPEN:
                 Scanner.feed(self, chunk[start : start + _SLICE_SIZE])
-
-    def _to_lf(self, chunk: bytes) -> bytes:
-        """Spell every line end as LF. A CR ends its line at once, so an LF may still follow."""
-        if chunk:
-            skipped = self._after_cr and chunk[0] == _LF
-            self._after_cr = chunk[-1] == _CR
-            chunk = chunk[skipped:].replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        return chunk
 
     def _read_piece(self, piece: bytes) -> bool:
         """Take a line's next bytes, and its end if that has come. False past the limit."""
@@ -153,9 +145,8 @@ class Scanner:
             if 0 not in value:
                 self._id = _decode(value)
         elif name == b"retry":
-            digits = value.lstrip(b"0")
-            if value.isdigit() and len(digits) <= _MOST_RETRY_DIGITS:
-                self.retry = int(digits or b"0")
+            if (retry := retry_in(value)) is not None:
+                self.retry = retry
         else:
             self._queue.append(UnknownLine(_decode(line)) if name else Comment(_decode(value)))
 
@@ -221,6 +212,19 @@ def load(self: Scanner, state: tuple[Any, ...]) -> None:
     items, line, data, self._event, self._id, *numbers = state
     self._queue, self._line, self._data = deque(items), bytearray(line), bytearray(data)
     self._size, self._max_size, self._state, self._per_line, self._after_cr = numbers
+
+
+def with_lf(chunk: bytes, after_cr: bool) -> tuple[bytes, bool]:
+    """Spell every line end as LF. A CR ends its line at once, so say whether an LF may follow."""
+    rest = chunk[after_cr and chunk[:1] == b"\n" :]
+    return rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), chunk[
+        -1
+    ] == _CR if chunk else after_cr
+
+
+def retry_in(value: bytes) -> int | None:
+    digits = value.lstrip(b"0")
+    return int(digits or b"0") if value.isdigit() and len(digits) <= _MOST_RETRY_DIGITS else None
 
 
 def _decode(raw: bytes | bytearray) -> str:

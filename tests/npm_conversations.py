@@ -69,15 +69,15 @@ def backend(server, tmp_path):
 
 
 @pytest.mark.parametrize("reloads", [False, True])
-@pytest.mark.parametrize(("client", "format"), list(itertools.product(CLIENTS, SIGNING)))
-def test_a_whole_conversation(step, backend, client, format, reloads):
-    url = backend(CLIENTS[client], model := Model(format))
-    step("open", client, url, "chat")
+@pytest.mark.parametrize(("page", "format"), list(itertools.product(CLIENTS, SIGNING)))
+def test_a_whole_conversation(step, backend, page, format, reloads):
+    url = backend(CLIENTS[page], model := Model(format))
+    step("open", page, url, "chat")
 
     def check(seen):
         assert (seen.get("error"), seen["messages"]) == (None, requests.get(f"{url}/chat").json())
         if reloads:
-            step("open", client, url, "chat")
+            step("open", page, url, "chat")
             assert step("resume")["messages"] == seen["messages"]
 
     script = [("send", "Weather?"), ("send", "Where?"), ("answer", "Oslo"), ("send", "Mail!")]
@@ -105,15 +105,15 @@ def test_a_whole_conversation(step, backend, client, format, reloads):
     assert last.count("c2ln") >= 9
 
 
-@pytest.mark.parametrize("client", ["ai6", "ai7"])
-def test_a_reload_in_a_continued_message_keeps_its_parts_and_runs_no_tool(step, backend, client):
+@pytest.mark.parametrize("page", ["ai6", "ai7"])
+def test_a_reload_in_a_continued_message_keeps_its_parts_and_runs_no_tool(step, backend, page):
     url = backend("vercel", model := Model("anthropic"))
-    step("open", client, url, "chat")
+    step("open", page, url, "chat")
     runs = step("send", "Where?")["toolRuns"]
     model.go.clear()
     step("begin", "answer", "Oslo")
     step("shows", "Reply 2")
-    step("open", client, url, "chat")
+    step("open", page, url, "chat")
     step("begin", "resume")
     step("shows", "Reply 2")
     model.go.set()
@@ -121,18 +121,18 @@ def test_a_reload_in_a_continued_message_keeps_its_parts_and_runs_no_tool(step, 
     assert (seen["messages"], seen["toolRuns"]) == (requests.get(f"{url}/chat").json(), runs)
 
 
-@pytest.mark.parametrize("client", ["ai7", "ag-ui"])
+@pytest.mark.parametrize("page", ["ai7", "ag-ui"])
 @pytest.mark.parametrize("path", recordings() + recordings(folder="formats"))
-def test_to_ui_is_what_the_client_built_from_a_recording(step, server, client, path):
+def test_to_ui_is_what_the_client_built_from_a_recording(step, server, page, path):
     def answer(exchange):
         if not exchange.body:
             return exchange.respond(b"[]")
-        chats.append(chat := UiRequest(CLIENTS[client], json.loads(exchange.body), History()))
+        chats.append(chat := UiRequest(CLIENTS[page], json.loads(exchange.body), History()))
         encoder, data = chat.encoder(usage=True, sources=True), {"type": "data-a", "data": 1}
         items = decode_items(path.read_bytes())
-        items.insert(len(items) // 2, data) if client != "ag-ui" else None
+        items.insert(len(items) // 2, data) if page != "ag-ui" else None
         return exchange.respond(b"".join([*map(encoder.encode, items), encoder.close()]))
 
     chats = []
-    step("open", client, server(answer), "chat")
-    assert step("send", "Hi")["messages"] == chats[0].history.to_ui(CLIENTS[client])
+    step("open", page, server(answer), "chat")
+    assert step("send", "Hi")["messages"] == chats[0].history.to_ui(CLIENTS[page])

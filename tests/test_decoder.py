@@ -229,3 +229,8 @@ def test_a_count_that_cannot_be_one_is_not_counted():
 
 def test_a_cut_payload_that_is_allowed_still_counts_as_skipped():
     assert decode(HELLO + HELLO[:30], allow_unfinished=True)[-1].skipped_payloads == 1
+
+
+def test_white_space_before_the_first_line_loses_nothing():
+    body = b" \n " + HELLO + DONE
+    assert decode([body[:1], body[1:]], strict=True) == decode(HELLO + DONE)

@@ -250,3 +250,9 @@ def test_the_encoder_judges_a_call_as_a_reply_does(dialect, text):
     (judged,) = Reply.from_events(events).tool_calls
     for items in (events, [*events[:2], ToolCallEnd(0, judged), events[2]]):
         assert (read_back(dialect, *items).error is None) == judged.complete
+
+
+def test_responses_keeps_alive_with_an_event_once_it_has_started():
+    encoder = LlmEncoder("openai-responses")
+    before, _ = encoder.keep_alive, encoder.encode(ContentDelta("a"))
+    assert before.startswith(b":") and encoder.keep_alive.startswith(b"event: keepalive")

@@ -2,13 +2,14 @@
 
 import contextlib
 import json
+import re
 
 import pytest
 from helpers import decode_items, recordings
 from test_encoder import PROVIDERS, START, encode
 
 from sse_core import SseParser
-from sse_core.llm import ContentDelta, Done, Error, Reply, ToolCallDelta
+from sse_core.llm import ContentDelta, Done, Error, LlmEncoder, Reply, ToolCallDelta
 
 sdks = pytest.importorskip("sdks", reason="needs the providers' SDKs", exc_type=ModuleNotFoundError)
 TypeAdapter = pytest.importorskip("pydantic").TypeAdapter
@@ -233,3 +234,31 @@ def test_in_its_own_format_a_reply_gives_the_sdk_the_same_turn(path):
     except Exception as failure:
         pytest.skip(f"the SDK cannot read the original: {type(failure).__name__}")
     assert (written == original) != (path.stem in DIFFER), (written, original)
+
+
+WHOLE_TYPES = {
+    "openai-chat": sdks.openai.types.chat.ChatCompletion,
+    "anthropic": sdks.anthropic.types.Message,
+    "openai-responses": sdks.openai.types.responses.Response,
+    "gemini": sdks.genai.types.GenerateContentResponse,
+}
+
+
+@pytest.mark.parametrize("dialect", PROVIDERS)
+@pytest.mark.parametrize("path", recordings())
+def test_a_whole_reply_is_the_turn_of_the_stream(dialect, path):
+    items, encoder = decode_items(path.read_bytes()), LlmEncoder(dialect)
+    body, stream = encoder.whole(items), encode(dialect, items)
+    whole, streamed = (
+        Reply.from_events(decode_items(it, keep_output=True)) for it in (body, stream)
+    )
+    if streamed.error:
+        assert encoder.error and body == encoder.error_body()
+        return
+    turns = [json.dumps(reply.done.output, sort_keys=True) for reply in (whole, streamed)]
+    assert len({re.sub("_[0-9a-f]{24}", "", turn) for turn in turns}) == 1  # but for made-up ids
+    assert (whole.finish_reason, whole.usage) == (streamed.finish_reason, streamed.usage)
+    if "xiaomi" in path.stem:  # whose citations have a form of their own
+        return
+    if not any(part.kind == "other" or (part.call and part.call.custom) for part in whole.parts):
+        WHOLE_TYPES[dialect].model_validate_json(body, strict=True)

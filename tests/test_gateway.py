@@ -6,8 +6,11 @@ import subprocess
 import pytest
 import requests
 from helpers import DONE, call, chunk, frames
+from processes import free_port
 from server import PATIENCE
 from test_examples import running
+
+from sse_core.transports.requests import sse_event_stream
 
 anthropic, openai, _ = map(pytest.importorskip, ("anthropic", "openai", "uvicorn"))
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 9}
@@ -67,7 +70,11 @@ def test_silence_brings_keep_alives_and_a_client_that_leaves_is_metered(gateway,
 def test_bad_requests(gateway):
     url = gateway[0] + PATHS[1]
     assert requests.post(url, data="{}").status_code == 415
-    for body in ([], ASK, ASK | {"stream": True, "messages": [{"content": [{"type": "image"}]}]}):
+    for body in (
+        [],
+        ASK | {"tools": []},
+        ASK | {"stream": True, "messages": [{"content": [{"type": "image"}]}]},
+    ):
         assert requests.post(url, json=body).status_code == 400
 
 
@@ -77,3 +84,28 @@ def test_an_output_that_fails_is_metered_as_failed(gateway, server):
     with pytest.raises(anthropic.APIError, match="no object"):
         with_anthropic(url)
     assert next(log).startswith("'malformed', 3 input")
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("stream", [True, False])
+def test_whole_answers_a_fallback_and_an_upstream_that_refuses_or_is_down(server, path, stream):
+    def post(url):
+        return requests.post(url + path, json=ASK | {"stream": stream})
+
+    @server
+    def upstream(exchange):
+        if json.loads(exchange.body)["model"] == "other":
+            return exchange.respond(FIRST + REST)
+        return exchange.respond(frames(chunk(role="assistant"), {"error": {"code": 503}}))
+
+    with running(
+        "gateway", "--port", "0", "--base-url", upstream, "--fallback-model", "other"
+    ) as lines:
+        assert sse_event_stream(post(url := next(lines))).collect().text == "café"
+        for status in (401, 403):
+            server.responding(b'{"error": {"message": "bad key sk-123"}}', status)
+            assert (answer := post(url)).status_code == 502 and "sk-123" not in answer.text
+    with running(
+        "gateway", "--port", "0", "--base-url", f"http://127.0.0.1:{free_port()}"
+    ) as lines:
+        assert post(next(lines)).status_code == 502

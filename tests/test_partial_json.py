@@ -117,3 +117,18 @@ def test_what_cannot_be_json_fails_for_good(text, offset, value):
 def test_endless_nesting_is_refused():
     with pytest.raises(ValueError, match="too deeply"):
         PartialJson().feed("[" * 100_000)
+
+
+def test_stable_leaves_out_only_the_string_that_is_growing():
+    view, seen = PartialJson(), []
+    for fragment in ('{"a": ["x", "y', 'z", {"b": "', "c", '"}]}'):
+        view.feed(fragment)
+        seen.append(json.dumps([view.stable, view.value]))
+    assert seen == [
+        '[{"a": ["x"]}, {"a": ["x", "y"]}]',
+        '[{"a": ["x", "yz", {}]}, {"a": ["x", "yz", {"b": ""}]}]',
+        '[{"a": ["x", "yz", {}]}, {"a": ["x", "yz", {"b": "c"}]}]',
+        json.dumps([{"a": ["x", "yz", {"b": "c"}]}] * 2),
+    ]
+    (top := PartialJson()).feed('"a')
+    assert top.stable is None

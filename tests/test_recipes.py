@@ -14,6 +14,8 @@ from helpers import ROOT
 from test_docs import EXAMPLE, PAGES
 from test_ui import shown
 
+from sse_core.llm import Error
+from sse_core.testing import FakeServer
 from sse_core.transports.requests import sse_event_stream, sse_messages
 
 pytest.importorskip("mcp")
@@ -95,9 +97,26 @@ def recipe(tmp_path):
 
 def test_the_relay(recipe):
     url, body = recipe("relay") + "/v1/messages", {"messages": [{"role": "user", "content": "é"}]}
-    response = requests.post(url, json=body, stream=True)
-    assert sse_event_stream(response, dialect="anthropic").collect().text.endswith("é")
+    for stream in (True, False):
+        response = requests.post(url, json=body | {"stream": stream}, stream=True)
+        assert sse_event_stream(response, dialect="anthropic").collect().text.endswith("é")
     assert requests.post(url, json=body | {"model": "standin-busy"}).status_code == 429
+
+
+def test_the_relay_hides_a_refused_key_and_outlasts_its_upstream(tmp_path):
+    refusals = [[Error("provider", "bad key sk-1", status)] for status in (401, 403)]
+    with ExitStack() as upstream:
+        server = upstream.enter_context(FakeServer(*refusals))
+        (tmp_path / "relay.py").write_text(
+            RECIPES["relay.py"].replace("http://127.0.0.1:8000", server.url)
+        )
+        with serving("relay", tmp_path) as port:
+            for number in range(4):
+                upstream.close() if number == 2 else None
+                answer = requests.post(
+                    f"http://127.0.0.1:{port}/v1/messages", json={"stream": number % 2}
+                )
+                assert answer.status_code == 502 and "sk-1" not in answer.text
 
 
 def test_the_hub(recipe):

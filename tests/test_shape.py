@@ -16,7 +16,7 @@ MODULES = {
 }
 # A module may import from its own stage and from those after it. The first that fits counts.
 FLOW = [
-    ("__main__", "_command"),
+    ("__main__", "_command", "testing"),
     ("transports._hub",),
     ("transports._server",),
     ("transports._client.plain", "transports._client.drivers"),
@@ -24,7 +24,7 @@ FLOW = [
     ("transports._client.sources",),
     ("transports._runtime",),
     ("llm.__init__", "llm._on_demand"),
-    ("llm._decoder", "llm._pipeline", "llm._encoder", "llm._ui_", "llm._history"),
+    ("llm._decoder", "llm._pipeline", "llm._encoder", "llm._ui_", "llm._history", "llm._redact"),
     ("llm._dialects",),
     ("llm._read.framing",),
     ("llm._read.payloads",),

@@ -296,7 +296,7 @@ def test_the_result_never_depends_on_the_cuts(chosen, data):
     text = "".join(piece[:end] for piece, end in chosen)
     one, other = (read(pieces, keep_output=True) for pieces in (text, data.draw(cut(text))))
     assert (one.text, calls_of(one)) == (other.text, calls_of(other))
-    assert (other.to_messages()[0]["content"] or "").strip() == one.text.strip()
+    assert (other.done.output[0]["content"] or "").strip() == one.text.strip()
     assert one.tool_calls or one.text == text
 
 

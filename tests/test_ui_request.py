@@ -84,7 +84,8 @@ def test_a_turn_comes_back_from_the_page(protocol, path):
     opaque = [
         p for p in reply.parts if p.kind == "other" and "redacted" not in str(p.native.get("type"))
     ]
-    is_plain = reply.done and not (opaque or reply.skipped_payloads)
+    is_plain = "copilot" not in path.stem  # which gives an item a new id in each event
+    is_plain = is_plain and reply.done and not (opaque or reply.skipped_payloads)
     is_plain = is_plain and all(call.complete and call.id for call in reply.tool_calls)
     if (is_plain and reply.parts and "content" not in reply.parts[0].native) or (
         is_plain and "responses" in str(path)
@@ -174,7 +175,7 @@ def tool(**fields):
         ("vercel", body_with(user(5)), r"messages\[0\].parts\[0\].text"),
         ("vercel", body_with(*[user("a")] * 10_001), "messages.*10000"),
         ("vercel", tool(input=nested(200)), r"parts\[1\].input: nested"),
-        ("vercel", tool(output=nested(10**5)), r"parts\[1\].output: nested"),
+        ("vercel", tool(output=nested(10**5)), r"messages\[0\]: nested"),
         ("vercel", tool(output="a" * 2**24), "output: it is longer"),
         (
             "vercel",

@@ -170,7 +170,8 @@ def test_a_late_signature_goes_back_to_its_thought():
         Done("stop"),
     ]
     thought = {"type": "thinking", "thinking": "one", "signature": "SIG"}
-    assert turn(encode("anthropic", items))[0]["content"] == [thought]
+    *_, done = decode_items(encode("anthropic", items), keep_output=True)
+    assert done.output[0]["content"] == [thought]
 
 
 @pytest.mark.parametrize("dialect", PROVIDERS)

@@ -4,10 +4,13 @@ import itertools
 import os
 import re
 import stat
-from codecs import BOM_UTF8
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from io import BufferedReader
 
+from .. import NotEventStreamError
+
+_LINE_END = re.compile(r"\r*\n|\r")
 _READ_SIZE = 2**16
 _STATUS_LINE = b"HTTP/"
 _STATUS = re.compile(rb"HTTP/[0-9.]+ ([0-9]{3})")
@@ -21,6 +24,7 @@ class Capture:
         self.is_blank = True
         self._is_stored = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         self.status = 200  # of the last block of headers
+        self.headers: list[str] = []  # all the lines before the body
         self._chunks = self._without_headers(iter(lambda: file.read1(_READ_SIZE), b""))
         self._lines: Iterator[bytes] = iter(())
 
@@ -42,12 +46,18 @@ class Capture:
             while _begins_with_headers(start) and (end := _END_OF_HEADERS.search(start)):
                 if status := _STATUS.search(start):
                     self.status = int(status[1])
+                self.headers += _LINE_END.split(start[: end.end()].decode("utf-8-sig", "replace"))[
+                    :-1
+                ]
                 start = start[end.end() :]
             undecided = (BOM_UTF8 + _STATUS_LINE).startswith(start) or _STATUS_LINE.startswith(
                 start
             )
             if len(start) > _READ_SIZE or not (undecided or _begins_with_headers(start)):
                 break
+        if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            cure = "save it with `curl -o FILE`, or convert it to UTF-8"
+            raise NotEventStreamError(f"the input is UTF-16, as from `>` in PowerShell: {cure}")
         if _begins_with_headers(start) and (status := _STATUS.search(start)):
             self.status = int(status[1])  # a shell has stripped the blank line
         yield start

@@ -9,10 +9,9 @@ from .capture import Capture
 from .terminal import warn, write
 
 
-def show_messages(capture: Capture, as_json: bool) -> str | None:
-    shown = False
-    stray = ""
-    for item in _parse(capture):
+def show_messages(capture: Capture, as_json: bool, is_strict: bool) -> str | None:
+    parser, shown, stray = SseParser(), False, ""
+    for item in _parse(capture, parser):
         if isinstance(item, SseMessage):
             shown = True
             write(escape_controls(_format_message(item, as_json)))
@@ -22,11 +21,15 @@ def show_messages(capture: Capture, as_json: bool) -> str | None:
         warn("the input is empty")
     elif stray.strip() and not shown:
         return f"the input is not an event stream; it starts: {excerpt(stray)}"
-    return None
+    if stray.strip():
+        warn(f"a client ignores some lines, which --check lists. The first: {excerpt(stray, 60)}")
+    is_cut = parser.unfinished and parser.unfinished.data != "[DONE]"  # which can only be whole
+    if is_cut:
+        warn("no blank line ends the last message, so it may be cut, and a client drops it")
+    return "content was lost" if is_strict and (stray.strip() or is_cut) else None
 
 
-def _parse(chunks: Iterable[bytes]) -> Iterator[object]:
-    parser = SseParser()
+def _parse(chunks: Iterable[bytes], parser: SseParser) -> Iterator[object]:
     for chunk in chunks:
         parser.feed(chunk)
         yield from parser.items()

@@ -16,9 +16,10 @@ from ..llm import LlmDecoder
 from ..llm._dialects import RECOGNISERS
 from ..llm._encoder import WrittenDialect
 from .capture import Capture
+from .check import check
 from .feed import show_messages
 from .reply import show_reply
-from .terminal import warn
+from .terminal import warn, write
 
 
 def main() -> int:
@@ -29,6 +30,8 @@ def main() -> int:
         sys.stdout.reconfigure(encoding="utf-8")
     try:
         with open(sys.stdin.fileno() if args.file == "-" else args.file, "rb") as file:
+            if args.check:
+                return int(check(Capture(file)))
             problem = _show(Capture(file), args)
     except KeyboardInterrupt:
         return 130
@@ -40,16 +43,23 @@ def main() -> int:
         return _complain(f"{args.file}: {exc.strerror}", 2)
     except SseError as exc:
         problem = str(exc)
+        if args.check:  # a capture that cannot be read at all
+            write(f"line 1: {problem}\n")
+            return 1
     return _complain(problem, 1) if problem else 0
 
 
 def _show(capture: Capture, args: argparse.Namespace) -> str | None:
     """Return the problem, if there is one."""
     if args.messages:
-        problem = show_messages(capture, args.json)
+        problem = show_messages(capture, args.json, args.strict)
     else:
         problem = show_reply(
-            capture, LlmDecoder(args.dialect, text_tools=args.tools), args.json, args.to
+            capture,
+            LlmDecoder(args.dialect, text_tools=args.tools),
+            args.json,
+            args.to,
+            args.strict,
         )
     if 200 <= capture.status < 300:
         return problem
@@ -62,6 +72,8 @@ def _arguments() -> argparse.Namespace:
     add("file", nargs="?", default="-", metavar="FILE", help="a capture (default: standard input)")
     add("--json", action="store_true", help="print one JSON object per line")
     add("--messages", action="store_true", help="print the SSE messages, not an LLM reply")
+    add("--check", action="store_true", help="list what a browser or an SDK would misread")
+    add("--strict", action="store_true", help="fail if a payload, a call or a message is not whole")
     add("--dialect", choices=["auto", *RECOGNISERS], default="auto", help="force a wire format")
     add("--to", choices=get_args(WrittenDialect), help="convert the reply to this wire format")
     add(
@@ -75,6 +87,8 @@ def _arguments() -> argparse.Namespace:
     args = parser.parse_args()
     if args.to and (args.json or args.messages):
         parser.error("--to goes with neither --json nor --messages")
+    if args.check and (args.json or args.messages or args.to):
+        parser.error("--check goes with none of --json, --messages and --to")
     if args.messages and args.tools is not None:
         parser.error("--tools does not go with --messages")
     return args

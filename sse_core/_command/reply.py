@@ -17,12 +17,15 @@ from ..llm import (
     event_to_json,
 )
 from ..llm._model.items import describe
+from ..llm._read.payloads.ending import FOR_A_FEED
 from .capture import Capture
 from .display import Display
 from .terminal import warn, write
 
 
-def show_reply(capture: Capture, decoder: LlmDecoder, as_json: bool, to: str | None) -> str | None:
+def show_reply(
+    capture: Capture, decoder: LlmDecoder, as_json: bool, to: str | None, is_strict: bool
+) -> str | None:
     """Return the problem, if the reply failed."""
     display = Display(colour=sys.stdout.isatty() and not os.environ.get("NO_COLOR"))
     encoder, reply = LlmEncoder(to) if to else None, Reply()
@@ -41,7 +44,10 @@ def show_reply(capture: Capture, decoder: LlmDecoder, as_json: bool, to: str | N
     if capture.is_blank:
         return "the input is empty"
     error = reply.error or (encoder.error if encoder else None)
-    return describe(error) if error else None
+    if error:
+        return describe(error).replace(FOR_A_FEED, "if it is a feed, pass --messages")
+    has_lost = reply.skipped_payloads or not all(call.complete for call in reply.tool_calls)
+    return "content was lost" if is_strict and has_lost else None
 
 
 def _as_line(event: StreamEvent) -> str:

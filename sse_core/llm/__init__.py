@@ -31,7 +31,7 @@ from ._model.tool_call import ApprovalRequest, ToolCall, ToolResult
 from ._read.dialect import DialectFunction
 
 if TYPE_CHECKING:
-    from ._on_demand import File, History, UiEncoder, UiRequest
+    from ._on_demand import File, History, Redactor, UiEncoder, UiRequest
 else:
 
     def __getattr__(name: str) -> type:
@@ -62,6 +62,7 @@ __all__ = [
     "PartStart",
     "PartialJson",
     "ReasoningDelta",
+    "Redactor",
     "RefusalDelta",
     "Reply",
     "StreamEvent",

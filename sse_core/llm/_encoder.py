@@ -1,5 +1,6 @@
 """Items in, a provider's bytes out."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal, get_args
 
 from .._encode import encode_comment
@@ -11,6 +12,11 @@ if TYPE_CHECKING:
     from ._write.scheduler import Scheduler
 
 WrittenDialect = Literal["openai-chat", "anthropic", "openai-responses", "gemini", "events"]
+
+_COMMENT = encode_comment("keep-alive")
+# OpenAI's own server sends this, and Codex gives up on comments alone (openai/codex#31539). The
+# openai SDKs refuse it before the response has started.
+_KEEPALIVE_EVENT = b'event: keepalive\ndata: {"type":"keepalive"}\n\n'
 
 
 class LlmEncoder:
@@ -30,12 +36,12 @@ class LlmEncoder:
 
         self._writer = _writer_for(dialect, include_usage)
         self._normaliser = Normaliser(self._writer, model)
-        self._ended = False
+        self._dialect, self._model, self._ended = dialect, model, False
         self.headers: dict[str, str] = {}
-        """What the format needs in the head of a response, beside its content type."""
+        """What the format needs in a response's headers, beside its content type."""
         # google-genai takes any line that is not data for the start of an error.
-        self.keep_alive = b"\n\n" if dialect == "gemini" else encode_comment("keep-alive")
-        """Bytes that this format's clients pass over between two messages."""
+        self.keep_alive = b"\n\n" if dialect == "gemini" else _COMMENT
+        """Bytes that this format's clients pass over between two messages. Read it each time."""
 
     @property
     def error(self) -> Error | None:
@@ -63,7 +69,26 @@ class LlmEncoder:
             if not isinstance(item, StreamItem):
                 raise TypeError(f"only events can be encoded, not a {type(item).__name__}")
             self._ended = isinstance(item, (Done, Error))
+            if self._dialect == "openai-responses" and self.keep_alive is _COMMENT:
+                data = self._normaliser.encode(item)
+                self.keep_alive = _KEEPALIVE_EVENT if data else _COMMENT
+                return data
         return self._normaliser.encode(item)
+
+    def whole(self, items: Iterable[StreamItem]) -> bytes:
+        """Return the JSON that the provider gives for `stream: false`.
+
+        Where `encode` would have ended in an error, this sets `error` and gives `error_body()`.
+        """
+        from ._write.normaliser import Normaliser
+        from ._write.scheduler import Scheduler
+
+        writer = _writer_for(self._dialect, include_usage=True)
+        if self._ended or not isinstance(writer, Scheduler):
+            raise ValueError("whole() needs a new encoder, in one of the four providers' formats")
+        self._normaliser = Normaliser(writer, self._model)
+        stream = b"".join([*map(self.encode, items), self.close()])
+        return self.error_body() or writer.whole(stream)
 
     def close(self) -> bytes:
         """Call when no more items will come. Before the terminal event, this gives an error."""

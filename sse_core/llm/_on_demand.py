@@ -2,7 +2,8 @@
 
 from ._history import History
 from ._model.file import File
+from ._redact.redactor import Redactor
 from ._ui_encoder import UiEncoder
 from ._ui_request import UiRequest
 
-__all__ = ["File", "History", "UiEncoder", "UiRequest"]
+__all__ = ["File", "History", "Redactor", "UiEncoder", "UiRequest"]

@@ -4,11 +4,11 @@ import json
 from collections.abc import AsyncIterable
 from typing import Any
 
-from ... import HttpStatusError, SseError
+from ... import SseError
 from ...llm import Error, Extra, PartEnd, PartStart, StreamStart, UiEncoder
-from ...llm._model.items import AnyText
+from ...llm._model.items import AnyText, retry_headers
 from .._client.drivers.async_events import AsyncLlmEventStream
-from .output import Encoder, Head, Output, Stopped, is_header, log
+from .output import Encoder, Head, Output, Stopped, log
 
 _SERVER_FAILED = Error("provider", "the server failed during the reply", "server_error")
 _MOST_HELD = 2**20  # bytes
@@ -21,7 +21,6 @@ class EncodedOutput(Output):
             raise ValueError("the encoder has ended: each response needs a new one")
         self._encoder = encoder
         self._held = bytearray()  # what comes before any content: providers often fail right there
-        self._error_headers: dict[str, str] = {}
         # A page sends its next request as soon as its run ends, and that must find this one saved.
         self._waiting_page = encoder if has_on_end and isinstance(encoder, UiEncoder) else None
         self._held_ending = b""
@@ -54,10 +53,6 @@ class EncodedOutput(Output):
         if isinstance(failure, Stopped):
             return self.take(Error("stopped", "the reply was stopped"))
         if isinstance(failure, SseError):
-            upstreams = failure.headers if isinstance(failure, HttpStatusError) else {}
-            wait = upstreams.get("Retry-After") or upstreams.get("retry-after")
-            if wait and is_header("retry-after", wait):
-                self._error_headers["retry-after"] = wait
             return self.take(Error.from_exception(failure))
         if self.head is None:
             raise failure
@@ -87,7 +82,7 @@ class EncodedOutput(Output):
                     json.loads(body)["error"]["message"].encode(),
                     "text/plain; charset=utf-8",
                 )
-            self.head = Head(error.status, {"content-type": kind} | self._error_headers)
+            self.head = Head(error.status, {"content-type": kind} | retry_headers(error))
             self._held = bytearray()
             return body
         return self.release_head() + data

@@ -18,8 +18,6 @@ log = logging.getLogger("sse_core")
 
 Headers = list[tuple[str, str]]
 
-_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
-_VALUE = re.compile(r"[\t\x20-\x7e\xa0-\xff]*")
 _KEEP_ALIVE = encode_comment("keep-alive")
 _BLANK_LINES = (b"\n\n", b"\n\r\n", b"\r\r", b"\r\r\n")
 # Whole lines at which an SDK hangs up. A reply that is passed through has no typed ending.
@@ -155,7 +153,3 @@ def framed(item: object) -> bytes:
         f"a source gives SseMessage, Comment, str or bytes, not a {type(item).__name__}: "
         "pass an encoder for a reply's events, and use json.dumps for other data"
     )
-
-
-def is_header(name: str, value: str) -> bool:
-    return bool(_NAME.fullmatch(name) and _VALUE.fullmatch(value))

@@ -1,12 +1,15 @@
 """The arguments of `sse_response`, checked at once."""
 
+import re
 from collections.abc import AsyncIterable, Iterable, Mapping
 from math import inf
 from typing import Any
 
 from .._runtime.base import Job
-from .output import Encoder, Headers, Output, is_header
+from .output import Encoder, Headers, Output
 
+_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+_VALUE = re.compile(r"[\t\x20-\x7e\xa0-\xff]*")
 _STREAM_HEADERS = {
     "content-type": "text/event-stream; charset=utf-8",
     "cache-control": "no-cache, no-store, no-transform",
@@ -88,7 +91,7 @@ def _headers_for(encoder: Encoder | None, own: Mapping[str, str] | None) -> Head
     for name, value in (own or {}).items():
         if not (isinstance(name, str) and isinstance(value, str)):
             raise TypeError(f"a header's name and value must be str: {name!r}")
-        if not is_header(name, value):
+        if not (_NAME.fullmatch(name) and _VALUE.fullmatch(value)):
             raise ValueError(f"the header {name!r} has a line break or another forbidden character")
         headers[name.lower()] = value.strip()
     return list(headers.items())

@@ -3,12 +3,16 @@
 Users store that form, so a tag or a field is never renamed, and a new field needs a default.
 """
 
+import math
 from typing import Any, Literal, TypeAlias, TypeVar, final, get_args
 
 import msgspec
+from msgspec.structs import replace
 
 from ..._errors import HttpStatusError, ReplyError, SseError
+from ..._retry import header
 from ..._text import client_text, excerpt
+from .categories import CATEGORIES, category_for, category_of, status_of
 from .error_fields import fields_of_text
 from .json import clean_copy, encodable, without
 from .tool_call import ToolCall
@@ -161,12 +165,16 @@ class Done(_Event, frozen=True, tag="done"):
 
 
 class Error(_Event, frozen=True, tag="error"):
-    """The reply failed. `kind` is an open set: "provider", "truncated", "malformed"..."""
+    """The reply failed. `kind` is an open set: "provider", "truncated", "malformed"...
+
+    `retry_after` is the seconds that the provider asks you to wait, if it said so in a field.
+    """
 
     kind: str
     message: str
     code: str | int | None = None
     usage: Usage | None = None
+    retry_after: float | None = None
 
     @property
     def category(self) -> str:
@@ -175,22 +183,16 @@ class Error(_Event, frozen=True, tag="error"):
         "rate_limit", "quota", "overloaded", "context_length", "content_filter", "invalid_request",
         "auth", "server", "connection" or "unknown".
         """
-        from .categories import category_of
-
         return category_of(self.kind, self.code, self.message)
 
     @property
     def status(self) -> int:
         """The HTTP status to answer with: any 4xx that the error names, else its category's."""
-        from .categories import status_of
-
         return status_of(self.category, self.code)
 
     @property
     def retryable(self) -> bool:
         """The same request may succeed if it is sent again."""
-        from .categories import CATEGORIES
-
         return CATEGORIES[self.category].retryable
 
     @classmethod
@@ -201,13 +203,34 @@ class Error(_Event, frozen=True, tag="error"):
         """
         reply = exc.reply if isinstance(exc, SseError) else None
         message = str(exc) if isinstance(exc, SseError) else client_text(str(exc))
-        code = reply.error.code if isinstance(exc, ReplyError) and reply and reply.error else None
-        if isinstance(exc, HttpStatusError):
-            code, (_, word) = exc.status, fields_of_text(exc.body.decode("utf-8", "replace"))
-            if isinstance(word, str) and f'"{word}"' not in message:  # which quotes only the start
-                message += f" [{excerpt(word, 100)}]"
-        usage = reply.usage if reply else None
-        return cls("transport", encodable(message or type(exc).__name__), code, usage)
+        error = cls(
+            "transport", encodable(message or type(exc).__name__), None, reply and reply.usage
+        )
+        if isinstance(exc, ReplyError) and reply and (cause := reply.error):
+            return labelled(
+                replace(error, code=cause.code, retry_after=cause.retry_after), cause.category
+            )
+        if not isinstance(exc, HttpStatusError):
+            return error
+        body = fields_of_text(exc.body.decode("utf-8", "replace"))
+        category = category_for(body.words, body.message, exc.status)
+        if CATEGORIES[category].retryable and header(exc.headers, "x-should-retry") == "false":
+            category = "unknown"
+        return labelled(replace(error, code=exc.status, retry_after=exc.retry_after), category)
+
+
+def labelled(error: Error, category: str) -> Error:
+    """A category must follow from the stored fields, so where it does not, the message names it."""
+    is_plain = error.category == category
+    return error if is_plain else replace(error, message=f"{error.message} [{category}]")
+
+
+def retry_headers(error: Error) -> dict[str, str]:
+    """For a bad status. The openai and anthropic SDKs obey both."""
+    headers = {} if error.retryable else {"x-should-retry": "false"}
+    if error.retry_after is not None and 0 <= error.retry_after < math.inf:
+        headers["retry-after"] = str(math.ceil(error.retry_after))
+    return headers
 
 
 def describe(error: Error) -> str:
@@ -241,6 +264,7 @@ DELTAS: dict[PartKind, TextDelta] = {
 }
 KINDS: dict[type, PartKind] = {delta: kind for kind, delta in DELTAS.items()}
 THINK_TAGS = "think_tags"  # the native field of a thought that stood between these, in a text
+EDITED = "edited"  # and of a thought that a `Redactor` has changed, so that Anthropic refuses it
 # What plain iteration leaves out.
 ONLY_ITEMS: frozenset[type] = frozenset({ToolCallEnd, PartStart, PartEnd})
 EVENT_TAGS = frozenset(event.__struct_config__.tag for event in get_args(StreamEvent))
@@ -265,6 +289,8 @@ def event_to_json(event: StreamEvent) -> str:
     if isinstance(event, (ToolCallStart, Done, Error)):
         fields = msgspec.structs.asdict(event).items()
         said = {name: value for name, value in fields if value or name not in _OPTIONAL_FIELDS}
+        if said.get("retry_after", 0) is None:
+            del said["retry_after"]
         if (usage := said.get("usage")) and usage.cache_write_tokens is None:
             said["usage"] = without(msgspec.structs.asdict(usage), "cache_write_tokens")
         return msgspec.json.encode({"type": event.__struct_config__.tag, **said}).decode()

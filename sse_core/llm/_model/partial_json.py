@@ -2,6 +2,7 @@
 
 import json
 import re
+from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import Any, Literal
 
 Path = tuple[str | int, ...]
@@ -58,13 +59,25 @@ class PartialJson:
         self._held = ""  # an unfinished escape
         self._offset = 0
         self._problem = ""
+        self._stable: list[Any] | None = None  # while a string is open, also after a failure
 
     @property
     def value(self) -> Any:
         """All so far, or None. Of what is unfinished it holds only a string. Do not change it."""
-        if self._state == "in string":
-            self._store_string()
         return self._root[0]
+
+    @property
+    def stable(self) -> Any:
+        """`value` without the string that is still growing, so that it can be validated."""
+        if self._stable is None:
+            return self._root[0]
+        if not self._stable:  # which holds until that string ends
+            self._stable = copy = self._root[:]
+            for key in self._keys[:-1]:
+                copy[key] = copy = copy[key].copy()
+            del copy[self._keys[-1]]
+            self._stable.append(None)  # for a string at the top
+        return self._stable[0]
 
     @property
     def complete(self) -> bool:
@@ -76,12 +89,22 @@ class PartialJson:
 
         A path is the keys and indexes that lead to the value, such as `("files", 0, "body")`.
         """
+        if self._state == "in string" and type(fragment) is str:
+            # The shortcut, for a fragment that is all inside a string: one call unescapes it.
+            text = f'{self._held}{fragment}"'
+            try:
+                new, end = scanstring(text, 0)
+            except ValueError:
+                new, end = "", 0
+            if end == len(text) and "" < new[-1:] < "\ud800":
+                self._offset, self._held = self._offset + end - 1, ""
+                container, key = self._containers[-1], self._keys[-1]  # as in `_store_string`
+                text, container[key] = container[key], None
+                text += new
+                container[key] = text
+                return [(self._path, new)]
         if not isinstance(fragment, str):
             raise TypeError(f"a fragment must be str, not {type(fragment).__name__}")
-        if self._state == "in string" and not self._held and not _next_special(fragment):
-            self._pieces.append(fragment)
-            self._offset += len(fragment)
-            return [(self._path, fragment)] if fragment else []
         if self._state == "failed":
             raise ValueError(self._problem)
         text, self._held = self._held + fragment, ""
@@ -94,6 +117,8 @@ class PartialJson:
                 self._read_character(text[position], position)
                 position += 1
         self._offset += len(text) - len(self._held)
+        if self._state == "in string":
+            self._store_string()
         return news
 
     def _read_character(self, character: str, position: int) -> None:
@@ -119,6 +144,7 @@ class PartialJson:
     def _begin_value(self, character: str, position: int) -> None:
         if character == '"':
             self._store("")
+            self._stable = []
             self._state, self._path = "in string", tuple(self._keys[1:])
         elif character in "{[":
             if len(self._containers) > _MOST_DEPTH:
@@ -164,6 +190,7 @@ class PartialJson:
             self._state, self._keys[-1] = "colon", self._take_pieces()
         else:
             self._store_string()
+            self._stable = None
             self._end_value()
         return position + 1
 
@@ -175,7 +202,7 @@ class PartialJson:
             escape = _escape(text, start)
             if not escape or _unfinished_escape(text, start):
                 return start
-            self._pieces.append(json.loads(f'"{escape[0]}"'))
+            self._pieces.append(scanstring(f'{escape[0]}"', 0)[0])
             position = escape.end()
         self._pieces.append(text[position:])
         return len(text)

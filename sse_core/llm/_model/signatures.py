@@ -87,6 +87,8 @@ class LateSignatures:
 
 def with_late_signatures(parts: list[Part]) -> list[Part]:
     """The parts, with each late signature of a thought in that thought."""
+    if all(part.text or part.kind != "reasoning" for part in parts):
+        return parts
     late, joined, thought = LateSignatures(), list[Part](), 0
     for part in parts:
         if late.place(part, bool(part.text))[1]:

@@ -12,40 +12,26 @@ _THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "thought")
 _ANSWERS_BESIDE_CONTENT = ("tool_calls", "function_call", "refusal", "audio", "images")
 
 
-def trimmed(turn: list[JsonObject]) -> list[JsonObject]:
-    return _up_to_the_last_answer([kept for message in turn if (kept := _trimmed(message))])
+def trimmed(blocks: list[JsonObject]) -> list[JsonObject]:
+    """Of a turn's messages, or of a message's blocks."""
+    kept: list[JsonObject] = []
+    end = 0  # after the last answer
+    for block in blocks:
+        if "role" in block and not (block := _trimmed_message(block)):
+            continue
+        is_blank = block.get("text") == ""
+        if is_blank and "thoughtSignature" not in block:  # Gemini signs one, and wants it back
+            continue
+        kept.append(block)
+        is_thought = block.get("type") in _THOUGHTS or "reasoningContent" in block
+        if not (is_thought or block.get("thought") or (is_blank and not end)):
+            end = len(kept)
+    return kept[:end]
 
 
-def _trimmed(message: JsonObject) -> JsonObject | None:
+def _trimmed_message(message: JsonObject) -> JsonObject:
     field = "parts" if "parts" in message else "content"
-    if "role" not in message or field not in message:
-        return message
-    if isinstance(blocks := message[field], list):
-        blocks = _up_to_the_last_answer([block for block in blocks if not _is_empty(block)])
-    if blocks or any(map(message.get, _ANSWERS_BESIDE_CONTENT)):
-        return message | {field: None if blocks == [] else blocks}
-    return None
-
-
-def _up_to_the_last_answer(blocks: list[Any]) -> list[Any]:
-    while blocks and _is_thought(blocks[-1]):
-        blocks.pop()
-    has_answer = any(not (_is_thought(block) or _is_blank(block)) for block in reversed(blocks))
-    return blocks if has_answer else []
-
-
-def _is_thought(block: Any) -> bool:
-    if not isinstance(block, dict):
-        return False
-    return (
-        block.get("type") in _THOUGHTS or "reasoningContent" in block or bool(block.get("thought"))
-    )
-
-
-def _is_blank(block: Any) -> bool:
-    return isinstance(block, dict) and block.get("text") == ""
-
-
-def _is_empty(block: Any) -> bool:
-    """Gemini signs an empty text, and wants it back."""
-    return _is_blank(block) and "thoughtSignature" not in block
+    content: Any = message.get(field, True)
+    if isinstance(content, list) and all(type(b) is dict for b in content):
+        message = message | {field: (content := trimmed(content) or None)}
+    return message if content or any(map(message.get, _ANSWERS_BESIDE_CONTENT)) else {}

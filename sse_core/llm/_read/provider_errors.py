@@ -6,14 +6,16 @@ dialect does not know it, or it has an `error` beside its content.
 
 from typing import Any
 
+from .._model.categories import category_for
 from .._model.error_fields import (
     CODE_FIELDS,
     MESSAGE_FIELDS,
+    ErrorFields,
     fields_of,
     fields_of_text,
-    first_field,
+    said_in,
 )
-from .._model.items import Error
+from .._model.items import Error, labelled
 from .._model.json import JsonObject, as_objects, as_text, has_content
 
 ERROR_EVENT = "error"
@@ -62,16 +64,22 @@ def find_bare_error(value: Any) -> Error | None:
 
 
 def error_from_text(text: str) -> Error:
-    return Error("provider", *fields_of_text(text))
+    return _error_with(fields_of_text(text))
 
 
 def provider_error(value: Any) -> Error:
-    return Error("provider", *fields_of(value))
+    return _error_with(fields_of(value))
+
+
+def _error_with(fields: ErrorFields) -> Error:
+    message, words, retry_after = fields
+    error = Error("provider", message, words[0] if words else None, None, retry_after)
+    return labelled(error, category_for(words, message))
 
 
 def _is_untagged_error(payload: JsonObject) -> bool:
     if payload.get("errors") or payload.get("detail"):
         return True
-    code = first_field([payload], CODE_FIELDS[:-2], (str, int))
-    is_failure = code is not None and str(code).lower() not in _SUCCESSES
-    return is_failure and bool(first_field([payload], MESSAGE_FIELDS, (str,)))
+    codes = said_in([payload], CODE_FIELDS[:-2], (str, int))
+    is_failure = bool(codes) and str(codes[0]).lower() not in _SUCCESSES
+    return is_failure and bool(said_in([payload], MESSAGE_FIELDS, (str,)))

@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Container
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from .._model.budget import Budget
-from .._model.categories import CATEGORIES
+from .._model.categories import CATEGORIES, category_for
+from .._model.error_fields import OUR_CATEGORY, fields_of
 from .._model.items import AnyText, Error, Extra, Usage
-from .._model.json import JsonObject, count
+from .._model.json import JsonObject, as_object, as_objects, count, extend_text
 from .._model.signatures import LateSignatures
 from .._model.tool_call import usual_form
 from .frames import new_id
@@ -98,6 +99,10 @@ class ProviderFormat(ABC):
         """May also come with no `start`."""
 
     @abstractmethod
+    def whole(self, payloads: list[JsonObject]) -> JsonObject:
+        """The reply for `stream: false`: what a client builds from this format's own stream."""
+
+    @abstractmethod
     def error_body(self, error: Error) -> JsonObject:
         """For a response with a bad status."""
 
@@ -119,6 +124,33 @@ class ThoughtSeparator:
         return gap + text
 
 
+def accumulate(whole: JsonObject, delta: JsonObject) -> None:
+    """As the SDKs do. `clean_copy` joins the texts."""
+    for key, value in delta.items():
+        if isinstance(value, str) and key not in ("type", "role", "id", "format"):
+            extend_text(whole, key, value)
+        elif isinstance(value, dict) and isinstance(whole.get(key), dict):
+            accumulate(whole[key], value)
+        elif isinstance(value, list):
+            for entry in value:
+                _add_entry(whole.setdefault(key, []), entry)
+        elif value is not None:
+            whole[key] = value
+
+
+def _add_entry(entries: list[Any], entry: Any) -> None:
+    """One with the index and type of an earlier one continues it."""
+    place, kind = as_object(entry).get("index"), as_object(entry).get("type")
+    for earlier in as_objects(entries) if place is not None else ():
+        if (
+            earlier.get("index") == place
+            and kind in (None, earlier.get("type"))
+            and "data" not in entry
+        ):
+            return accumulate(earlier, entry)
+    return entries.append(entry)
+
+
 def id_of(call: OutgoingCall) -> str:
     return call.id or new_id("call_")
 
@@ -137,6 +169,13 @@ def message_of(error: Error) -> str:
     if error.category != "context_length" or is_told:
         return error.message
     return f"prompt is too long: {error.message}"
+
+
+def marked(fields: JsonObject, error: Error) -> JsonObject:
+    """A format's nearest word may invite a retry that cannot succeed. Then ours goes beside it."""
+    message, words, _ = fields_of(fields)
+    misleads = not error.retryable and CATEGORIES[category_for(words, message)].retryable
+    return fields | {OUR_CATEGORY: error.category} if misleads else fields
 
 
 def status_among(statuses: Container[int], error: Error) -> int:

@@ -180,12 +180,11 @@ def _as_it_came(reply: SavedReply) -> list[Part]:
     """Less the thoughts of unknown origin that a page may have added."""
     parts: list[Part] = []
     for part in reply.parts:
-        match part.native.get(THINK_TAGS):
-            case [opening, closing] if part.kind == "reasoning":
-                is_cut = part is reply.parts[-1] and reply.finish_reason == "length"
-                parts.append(Part("text", f"{opening}{part.text}{'' if is_cut else closing}"))
-            case _ if part.origin or part.kind != "reasoning":
-                parts.append(part)
+        if part.kind == "reasoning" and (tags := part.native.get(THINK_TAGS)):
+            is_cut = part is reply.parts[-1] and reply.finish_reason == "length"
+            parts.append(Part("text", f"{tags[0]}{part.text}{'' if is_cut else tags[1]}"))
+        elif part.origin or part.kind != "reasoning":
+            parts.append(part)
     return parts
 
 

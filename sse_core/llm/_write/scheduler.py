@@ -11,6 +11,8 @@ from contextlib import suppress
 from functools import partial
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from .._model.budget import RECORD, size_of
 from .._model.items import (
     AnyText,
@@ -30,6 +32,7 @@ from .normaliser import CUT_SHORT
 from .provider import Closing, ProviderFormat, Reason
 from .writer import OutgoingCall, OutgoingPart, Unwritable, Writer
 
+_load_exactly = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 _PROBLEMS = {
     "extended": "was extended: it went on after its end",
     "contradicted": "ended with other arguments than its deltas had",
@@ -61,6 +64,10 @@ class Scheduler(Writer):
 
     def error_body(self, error: Error) -> bytes:
         return to_json(self._format.error_body(error))
+
+    def whole(self, stream: bytes) -> bytes:
+        lines = (line[6:] for line in stream.split(b"\n") if line.startswith(b"data: {"))
+        return to_json(self._format.whole(list(map(_load_exactly, lines))))
 
     def write(self, item: StreamItem, part: OutgoingPart | None) -> None:
         if not (self._has_started or isinstance(item, Error)):

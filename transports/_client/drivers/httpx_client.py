@@ -32,8 +32,7 @@ class Client(Protocol):
 
 def subscription(client: Any, state: Reconnection, adapter: str) -> Subscription:
     if not hasattr(client, "build_request") or hasattr(client, "aclose"):
-        wanted = "a sync httpx Client (for an AsyncClient, use sse_core.transports.anyio)"
-        raise wrong_client(client, adapter, wanted)
+        raise wrong_client(client, adapter, "a sync httpx Client")
     send = _sender(client, state)
 
     def open_body(request: Request) -> ByteSource:
@@ -49,8 +48,7 @@ def async_subscription(
     client: Any, state: Reconnection, runtime: Runtime, adapter: str
 ) -> AsyncSubscription:
     if not hasattr(client, "build_request") or not hasattr(client, "aclose"):
-        wanted = "an httpx AsyncClient (for a sync Client, use sse_core.transports.httpx)"
-        raise wrong_client(client, adapter, wanted)
+        raise wrong_client(client, adapter, "an httpx AsyncClient")
     send = _sender(client, state)
 
     async def open_body(request: Request) -> AsyncByteSource:

@@ -25,6 +25,10 @@ DRAIN_SECONDS = 0.05
 State = Literal["error body", "reading", "drain", "ended"]
 
 
+class Interrupted(TransportError):
+    """The caller's own timeout or Ctrl-C has cost the connection."""
+
+
 class Reader(ABC, Generic[T]):
     """Takes what each read brought, and queues the items and then any failure."""
 
@@ -81,7 +85,7 @@ class Reader(ABC, Generic[T]):
 
     def interrupt(self, cause: BaseException) -> None:
         """A read did not return. Some clients would let the next one look like the clean end."""
-        self.fail(TransportError(f"the stream was closed by {type(cause).__name__} during a read"))
+        self.fail(Interrupted(f"the stream was closed by {type(cause).__name__} during a read"))
         self.state = "ended"
 
     def abandon(self, kind: type[BaseException] | None = None) -> None:

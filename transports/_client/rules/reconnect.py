@@ -1,10 +1,8 @@
 """The rules of a subscription, without I/O: what to send, when to try again, when to stop."""
 
+import logging
 import re
-import time
 from collections.abc import Callable, Collection
-from datetime import timezone
-from email.utils import parsedate_to_datetime
 from functools import partial
 from typing import Any, Literal
 
@@ -20,7 +18,8 @@ from ...._chunks import MAX_MESSAGE_SIZE, checked_limit
 from .failures import is_bad_certificate, transport_error, was_never_sent
 from .messages import MessageReader
 from .options import Headers, Url, check_idle_timeout
-from .request import LastEventId, Request
+from .reader import Interrupted
+from .request import LastEventId, Request, logger
 
 _DEFAULT_POLICY = RetryPolicy(max_server_retry=3600)
 
@@ -163,8 +162,13 @@ class Reconnection:
             if cause:
                 raise self._give_up(cause)
             return None
+        if was_accepted and isinstance(cause, Interrupted) and not self._id.to_send:
+            cure = "with no id to resume from, messages would be lost: to poll, use read_ahead"
+            raise self._give_up(TransportError(f"{cause}, and {cure}"))
         delay = self._delay_after(cause)
         self._step, self.wait_ends = "waiting", now + delay
+        level = logging.WARNING if cause else logging.INFO
+        logger.log(level, "subscribe: %s; connecting again in %.1f s", _in_words(cause), delay)
         return delay
 
     def _disconnect(self, cause: SseError | None, now: float) -> bool:
@@ -204,7 +208,7 @@ class Reconnection:
             quiet = f"the stream ended with no message in {self._failed_attempts} attempts"
             raise self._give_up(cause or TransportError(quiet))
         self._waits += 1
-        asked = _retry_after(cause.headers) if isinstance(cause, HttpStatusError) else None
+        asked = cause.retry_after if isinstance(cause, HttpStatusError) else None
         return self._policy.delay(self._waits - 1, self._retry, asked)
 
     def _give_up(self, failure: SseError) -> SseError:
@@ -212,18 +216,8 @@ class Reconnection:
         return failure
 
 
-def _retry_after(headers: Headers) -> float | None:
-    """Seconds, or a date, which counts from the server's own clock where it gave that."""
-    value = (headers.get("retry-after") or "").strip()
-    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value):
-        return float(value)
-    date = _timestamp(value)
-    return None if date is None else date - (_timestamp(headers.get("date") or "") or time.time())
-
-
-def _timestamp(date: str) -> float | None:
-    try:
-        moment = parsedate_to_datetime(date)
-    except (ValueError, OverflowError):
-        return None
-    return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
+def _in_words(cause: SseError | None) -> str:
+    """For a log. A body may quote a key, and a client's message a URL's path."""
+    if isinstance(cause, HttpStatusError):
+        return f"HTTP {cause.status}"
+    return re.sub(r"/\S+", "/...", str(cause or "the server ended the stream"))

@@ -14,7 +14,12 @@ def wrong_source(source: object, adapter: str) -> TypeError:
 
 
 def wrong_client(client: object, adapter: str, wanted: str) -> TypeError:
-    return TypeError(f"{adapter}.subscribe needs {wanted}, not a {_type_name(client)}")
+    problem = f"{adapter}.subscribe needs {wanted}, not a {_type_name(client)}"
+    library = type(client).__module__.partition(".")[0].removesuffix("2")
+    if library == "httpx" and hasattr(client, "aclose"):
+        return TypeError(f"{problem}: {_ASYNC}")
+    is_known = library in ("httpx", "requests", "aiohttp") and not adapter.endswith(library)
+    return TypeError(f"{problem}: use sse_core.transports.{library}" if is_known else problem)
 
 
 def _type_name(value: object) -> str:

@@ -7,7 +7,7 @@ import msgspec
 
 from ..._model.file import File
 from ..._model.items import Part
-from ..._model.json import JsonObject, as_object, as_text, encodable
+from ..._model.json import JsonObject, as_object, as_text
 from ..._model.judge import Judge
 from ..._model.saved import Entry, Outcome, Result, SavedReply, UserMessage
 from ..._model.tool_call import ToolCall
@@ -75,8 +75,8 @@ def read_ag_ui(body: Any, only_the_end: bool) -> Reading:
             first - 1
         ].get("role"):
             first -= 1
-    reading.read_each("messages", request.messages, reader.add, first)
-    reading.read_each("resume", request.resume or [], reader.resume)
+    reading.read_each("messages", request.messages, reading.cleaned(reader.add), first)
+    reading.read_each("resume", request.resume or [], reading.cleaned(reader.resume))
     entries = [reading.finished(it) if isinstance(it, SavedReply) else it for it in reader.entries]
     tools = reading.json_copy(request.tools or [], "tools")
     return Reading(request.thread_id, request.run_id, tools, entries, reader.answers)
@@ -98,7 +98,7 @@ class _Reader:
             if message.content is None or (role == "tool" and not message.tool_call_id):
                 raise ValueError('it needs its "content", and a result its "toolCallId"')
             if role == "user":
-                self.entries.append(UserMessage(_content(message.content), encodable(message.id)))
+                self.entries.append(UserMessage(_content(message.content), message.id))
             else:
                 self._answer(message.tool_call_id or "").result = _result(message)
 
@@ -107,40 +107,40 @@ class _Reader:
         outcome, payload = self._answer(entry.interrupt_id), as_object(entry.payload)
         is_granted = entry.status == "resolved" and payload.get("approved") is True
         outcome.approval = "granted" if is_granted else "denied"
-        outcome.reason = encodable(as_text(payload.get("reason"))[:10_000]) or None
+        outcome.reason = as_text(payload.get("reason"))[:10_000] or None
 
     def _answer(self, id: str) -> Outcome:
-        return self.answers.setdefault(id := encodable(id), Outcome(id))
+        return self.answers.setdefault(id, Outcome(id))
 
     def _add_to_reply(self, message: _Message, is_thought: bool) -> None:
         if not (reply := self._reply):
-            self.entries.append(reply := SavedReply([], [], True, encodable(message.id)))
+            self.entries.append(reply := SavedReply([], [], True, message.id))
         if isinstance(message.content, list):
             raise ValueError('its "content" must be a string')
         if message.content or message.encrypted_value or is_thought:
-            part = Part("reasoning" if is_thought else "text", encodable(message.content or ""))
+            part = Part("reasoning" if is_thought else "text", message.content or "")
             reply.parts.append(_restored(part, message, len(reply.parts)))
         for call in message.tool_calls or ():
             reply.parts.append(_restored(Part("call", "", _call(call)), call, 0))
-            self.answers.pop(encodable(call.id), None)  # some servers use an id again
+            self.answers.pop(call.id, None)  # some servers use an id again
             reply.outcomes.append(self._answer(call.id))
         self._reply = reply
 
 
 def _restored(part: Part, signed: _Signed, number: int) -> Part:
-    return restored(part, signed.metadata, number, encodable(signed.encrypted_value or ""))
+    return restored(part, signed.metadata, number, signed.encrypted_value or "")
 
 
 def _call(call: _Call) -> ToolCall:
-    judge = Judge((call.metadata or {}).get("freeText") is True, encodable(call.function.arguments))
-    name = encodable(call.function.name)
-    return ToolCall(encodable(call.id), name, judge.text, judge.may_be_complete, None, judge.custom)
+    judge = Judge((call.metadata or {}).get("freeText") is True, call.function.arguments)
+    name = call.function.name
+    return ToolCall(call.id, name, judge.text, judge.may_be_complete, None, judge.custom)
 
 
 def _result(message: _Message) -> Result:
     text = "".join(piece for piece in _content(message.content or "") if isinstance(piece, str))
     has_failed = bool(message.error or (message.metadata or {}).get("failed"))
-    return Result(text or encodable(message.error or ""), has_failed, encodable(message.id))
+    return Result(text or message.error or "", has_failed, message.id)
 
 
 def _content(content: str | list[JsonObject]) -> list[str | File]:
@@ -148,7 +148,7 @@ def _content(content: str | list[JsonObject]) -> list[str | File]:
 
     def add(part: JsonObject) -> None:
         if (kind := part.get("type")) == "text":
-            pieces.append(encodable(parse(part, _Text).text))
+            pieces.append(parse(part, _Text).text)
         elif kind in ("image", "audio", "video", "document"):
             pieces.append(_file(kind, parse(part, _Media)))
 

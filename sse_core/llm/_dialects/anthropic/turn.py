@@ -1,6 +1,6 @@
 """The assistant message that a reply's parts make."""
 
-from ..._model.items import Part
+from ..._model.items import EDITED, Part
 from ..._model.json import JsonObject, as_text, sent, without
 from ..._model.signatures import with_late_signatures
 from ..._model.tool_call import object_for_turn
@@ -10,12 +10,15 @@ REPLAYED = "replayed"  # a native field: the start of the text, which an earlier
 
 
 def turn_of(parts: list[Part]) -> list[JsonObject]:
-    whole = [part for part in with_late_signatures(parts) if not part.native.get("incomplete")]
+    whole = [
+        part
+        for part in with_late_signatures(parts)
+        if not (part.native.get("incomplete") or EDITED in part.native)
+    ]
     blocks = list(map(block_of, whole))
-    fallbacks = [number for number, block in enumerate(blocks) if block.get("type") == "fallback"]
-    declined = fallbacks[-1] if fallbacks else 0
-    answered = {as_text(block.get("tool_use_id")) for block in blocks}
-    blocks[:declined] = [block for block in blocks[:declined] if not _is_void(block, answered)]
+    if fallbacks := [n for n, block in enumerate(blocks) if block.get("type") == "fallback"]:
+        answered, declined = {as_text(block.get("tool_use_id")) for block in blocks}, fallbacks[-1]
+        blocks[:declined] = [block for block in blocks[:declined] if not _is_void(block, answered)]
     # The API refuses an empty text block (anthropic-sdk-python#461).
     content = [block for block in blocks if block.get("type") != "text" or block.get("text")]
     return [{"role": "assistant", "content": content}]

@@ -1,15 +1,26 @@
 """Writing Messages events: one block at a time."""
 
 from ..._model.items import AnyText, Error, Extra, ReasoningDelta, Usage
-from ..._model.json import JsonObject, as_objects, as_text, dump, sent, without
+from ..._model.json import (
+    JsonObject,
+    as_objects,
+    as_text,
+    clean_copy,
+    dump,
+    load_object,
+    sent,
+    without,
+)
 from ..._model.signatures import ANTHROPIC, Signature
-from ..._write.frames import typed_frame
+from ..._write.frames import as_it_was, typed_frame
 from ..._write.provider import (
     Closing,
     ProviderFormat,
     Reason,
+    accumulate,
     cache_writes,
     id_of,
+    marked,
     message_of,
     part_of,
     status_among,
@@ -156,7 +167,28 @@ class AnthropicWriter(ProviderFormat):
         return counts + typed_frame("error", **self.error_body(error))
 
     def error_body(self, error: Error) -> JsonObject:
-        return {"type": "error", "error": {"type": _word_for(error), "message": message_of(error)}}
+        fields = {"type": _word_for(error), "message": message_of(error)}
+        return {"type": "error", "error": marked(fields, error)}
+
+    def whole(self, payloads: list[JsonObject]) -> JsonObject:
+        blocks: dict[int, JsonObject] = {}
+        for payload in payloads:
+            match payload:
+                case {"index": index, "content_block": block}:
+                    blocks[index] = block
+                case {"index": index, "delta": {"citation": citation}}:
+                    blocks[index]["citations"] = [*(blocks[index].get("citations") or ()), citation]
+                case {"index": index, "delta": delta}:
+                    accumulate(blocks[index], without(delta, "type"))
+                case {"index": index, "incomplete": True}:
+                    del blocks[index]
+        content = [
+            without(block, "partial_json") | _input_of(block)
+            for block in clean_copy([*blocks.values()])
+        ]
+        ending = payloads[-2]
+        fields = ending["delta"] | without(ending, "type", "delta") | {"content": content}
+        return dict(payloads[0]["message"] | fields)
 
     def _take_back(self) -> None:
         if self._open_call in self._withdrawn:
@@ -208,6 +240,12 @@ class AnthropicWriter(ProviderFormat):
         delta = {"stop_reason": word, "stop_sequence": None} | inside
         beside = without(self._ending, *_IN_THE_ENDING)
         return typed_frame("message_delta", delta=delta, usage=_usage(usage), **beside)
+
+
+def _input_of(block: JsonObject) -> JsonObject:
+    """A call that was cut keeps its `{}`, as the finish reason tells."""
+    text = block.get("partial_json", "")
+    return {"input": as_it_was(text)} if load_object(text) is not None else {}
 
 
 def _name_of(part: OutgoingPart) -> str:

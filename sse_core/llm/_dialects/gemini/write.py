@@ -1,7 +1,7 @@
 """Writing Gemini's chunks, in which a call comes whole."""
 
 from ..._model.items import KINDS, AnyText, Error, Extra, Part, ReasoningDelta, Usage
-from ..._model.json import JsonObject, load_object, may_be_deep, sent
+from ..._model.json import JsonObject, clean_copy, extend_text, load_object, may_be_deep, sent
 from ..._model.signatures import GOOGLE, Signature, signature_of
 from ..._write.frames import as_it_was, frame
 from ..._write.provider import (
@@ -10,6 +10,7 @@ from ..._write.provider import (
     Reason,
     ThoughtSeparator,
     id_of,
+    marked,
     message_of,
     part_of,
     status_among,
@@ -137,7 +138,23 @@ class GeminiWriter(ProviderFormat):
 
     def error_body(self, error: Error) -> JsonObject:
         word, code = _word_for(error)
-        return {"error": {"code": code, "message": message_of(error), "status": word}}
+        return {
+            "error": marked({"code": code, "message": message_of(error), "status": word}, error)
+        }
+
+    def whole(self, payloads: list[JsonObject]) -> JsonObject:
+        candidate: JsonObject = {}
+        parts: list[JsonObject] = []
+        for payload in payloads:
+            candidate |= payload["candidates"][0]
+            for part in candidate["content"]["parts"]:
+                is_plain = part.keys() <= {"text", "thought"} and "text" in part
+                if is_plain and parts and parts[-1].keys() == part.keys():
+                    extend_text(parts[-1], "text", part["text"])
+                elif part != {"text": ""}:
+                    parts.append(part)
+        candidate["content"] = {"parts": clean_copy(parts), "role": "model"}
+        return payloads[-1] | {"candidates": [candidate]}
 
     def _chunk(self, part: JsonObject, usage: Usage | None = None, **fields: object) -> bytes:
         candidate = {"content": {"parts": [part], "role": "model"}, **fields, "index": 0}

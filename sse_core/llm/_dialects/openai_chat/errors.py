@@ -3,6 +3,7 @@
 from ..._model.categories import CATEGORIES
 from ..._model.items import Error
 from ..._model.json import JsonObject
+from ..._write.provider import marked
 
 _CODES = {
     "rate_limit": "rate_limit_exceeded",
@@ -38,4 +39,9 @@ def type_for(error: Error) -> str:
 
 def body_for(error: Error) -> JsonObject:
     code, kind = code_for(error) or error.code, type_for(error)
-    return {"error": {"message": error.message, "type": kind, "param": None, "code": code}}
+    kind = "unknown_error" if error.category == "unknown" else kind
+    return {
+        "error": marked(
+            {"message": error.message, "type": kind, "param": None, "code": code}, error
+        )
+    }

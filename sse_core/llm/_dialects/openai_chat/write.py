@@ -12,7 +12,7 @@ from ..._model.items import (
     RefusalDelta,
     Usage,
 )
-from ..._model.json import JsonObject, as_objects, sent, without
+from ..._model.json import JsonObject, as_objects, clean_copy, sent, without
 from ..._model.signatures import GOOGLE, Signature, signature_of
 from ..._write.frames import frame, to_json
 from ..._write.provider import (
@@ -20,6 +20,7 @@ from ..._write.provider import (
     ProviderFormat,
     Reason,
     ThoughtSeparator,
+    accumulate,
     cache_writes,
     id_of,
 )
@@ -150,6 +151,24 @@ class ChatWriter(ProviderFormat):
 
     def error_body(self, error: Error) -> JsonObject:
         return body_for(error)
+
+    def whole(self, payloads: list[JsonObject]) -> JsonObject:
+        body: JsonObject = {}
+        message: JsonObject = {"content": None}
+        for payload in payloads:
+            body |= payload
+            for choice in payload["choices"]:
+                accumulate(message, choice["delta"])
+                reason = choice["finish_reason"]
+        if calls := message.get("tool_calls"):
+            message["tool_calls"] = [without(call, "index") for call in calls]
+        choice = {
+            "index": 0,
+            "message": clean_copy(message),
+            "logprobs": None,
+            "finish_reason": reason,
+        }
+        return body | {"object": "chat.completion", "choices": [choice]}
 
     def _foreign_signature(self, part: OutgoingPart, text: str) -> bytes:
         """Another format's signature, as OpenRouter would send it."""

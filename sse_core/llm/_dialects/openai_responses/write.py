@@ -17,6 +17,7 @@ from ..._write.provider import (
     Reason,
     cache_writes,
     id_of,
+    marked,
     word_among,
 )
 from ..._write.writer import OutgoingCall, OutgoingPart
@@ -160,10 +161,13 @@ class ResponsesWriter(ProviderFormat):
         opening = b"" if self._response else self.start(new_id(self.id_prefix), "")
         usual = "server_error" if type_for(error) == "server_error" else "invalid_prompt"
         fields = {"code": code_for(error) or usual, "message": error.message}
-        return opening + self._end("failed", error.usage, error=fields)
+        return opening + self._end("failed", error.usage, error=marked(fields, error))
 
     def error_body(self, error: Error) -> JsonObject:
         return body_for(error)
+
+    def whole(self, payloads: list[JsonObject]) -> JsonObject:
+        return dict(payloads[-1]["response"])
 
     def _end(self, status: str, usage: Usage | None, **fields: Any) -> bytes:
         left = "completed" if status == "completed" else "incomplete"

@@ -6,7 +6,7 @@ import msgspec
 
 from ..._model.file import File
 from ..._model.items import Part
-from ..._model.json import JsonObject, encodable
+from ..._model.json import JsonObject
 from ..._model.saved import Entry, Outcome, Result, SavedReply, UserMessage
 from ..._model.tool_call import ToolCall
 from ..._write.page import reading
@@ -64,25 +64,25 @@ def read_vercel(body: Any, only_the_end: bool) -> Reading:
     def read_message(value: JsonObject) -> None:
         message = parse(value, _Message)
         if message.role == "user":
-            entries.append(user := UserMessage([], encodable(message.id)))
+            entries.append(user := UserMessage([], message.id))
             reading.read_each("parts", message.parts, lambda part: _add_users(part, user.content))
         elif message.role == "assistant":
-            steps = _Steps(encodable(message.id))
+            steps = _Steps(message.id)
             reading.read_each("parts", message.parts, steps.add)
             entries.extend(map(reading.finished, steps.replies))
 
     first = max(len(request.messages) - 1, 0) if only_the_end else 0
-    reading.read_each("messages", request.messages, read_message, first)
+    reading.read_each("messages", request.messages, reading.cleaned(read_message), first)
     last = entries[-1] if entries else None
-    if not isinstance(last, SavedReply):
-        return Reading(request.id, None, [], entries, {})
-    answers = {outcome.id or "": outcome for outcome in last.outcomes}
-    return Reading(request.id, request.messages[-1]["id"], [], entries, answers)
+    outcomes = last.outcomes if isinstance(last, SavedReply) else []
+    return Reading(
+        request.id, None, [], entries, {outcome.id or "": outcome for outcome in outcomes}
+    )
 
 
 def _add_users(part: JsonObject, content: list[str | File]) -> None:
     if (kind := _type_of(part)) == "text":
-        content.append(encodable(parse(part, _Text).text))
+        content.append(parse(part, _Text).text)
     elif kind == "file":
         file = parse(part, _File)
         content.append(reading.file_at(file.url, file.media_type, file.filename))
@@ -97,7 +97,7 @@ class _Steps:
         kind, reply = _type_of(value), self.replies[-1]
         if kind == "text" or kind == "reasoning":
             text = parse(value, _Text)
-            part = Part("text" if kind == "text" else "reasoning", encodable(text.text))
+            part = Part("text" if kind == "text" else "reasoning", text.text)
             reply.parts.append(restored(part, text.provider_metadata, len(reply.parts)))
             reply.done &= text.state != "streaming"
         elif kind == "step-start" and reply.parts:
@@ -120,7 +120,7 @@ def _type_of(part: JsonObject) -> str:
 
 
 def _call(tool: _Tool) -> ToolCall:
-    id, name = encodable(tool.tool_call_id), encodable(tool.tool_name or tool.type[len("tool-") :])
+    id, name = tool.tool_call_id, tool.tool_name or tool.type[len("tool-") :]
     was_refused = tool.error_text in (NOT_COMPLETE, WITHDRAWN) or (
         tool.input is None and tool.raw_input
     )
@@ -128,22 +128,22 @@ def _call(tool: _Tool) -> ToolCall:
     value = tool.raw_input if tool.input is None else tool.input
     text = reading.json_text({} if value is None else value, "input")
     if isinstance(value, str):
-        return ToolCall(id, name, encodable(value), is_complete, custom=is_complete)
+        return ToolCall(id, name, value, is_complete, custom=is_complete)
     return ToolCall(id, name, text, is_complete)
 
 
 def _outcome(tool: _Tool) -> Outcome:
-    outcome = Outcome(encodable(tool.tool_call_id))
+    outcome = Outcome(tool.tool_call_id)
     if tool.state == "output-available" and not tool.preliminary:
         outcome.result = Result(json_copy(tool.output, "output"))
     elif tool.state == "output-error":
-        outcome.result = Result(encodable(tool.error_text), failed=True)
+        outcome.result = Result(tool.error_text, failed=True)
     if tool.state == "approval-requested":
         outcome.approval = "asked"
     elif approval := tool.approval or (_Approval(False) if tool.state == "output-denied" else None):
         is_denied = tool.state == "output-denied" or (not approval.approved and not outcome.result)
         outcome.approval = "denied" if is_denied else "granted" if approval.approved else "asked"
-        outcome.reason = approval.reason and encodable(approval.reason)
+        outcome.reason = approval.reason
     if tool.state == "output-denied":
         outcome.result = reading.denial(outcome)
     return outcome

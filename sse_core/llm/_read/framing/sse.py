@@ -20,9 +20,13 @@ class SseFraming:
         self._max_size = max_size
         self._scanner = Scanner(max_size, "", per_line)
         self._stray = StrayLines()
+        self._is_blank = True  # so far
         self._cut = False  # the stream ended inside a payload
 
     def feed(self, chunk: bytes | bytearray | memoryview) -> None:
+        if self._is_blank:  # OpenRouter pads a slow reply's start, even before its first "data:"
+            chunk = bytes(chunk).lstrip()
+            self._is_blank = not chunk
         for item in _scan(self._scanner, chunk):
             if type(item) is tuple:
                 data, event, _ = item

@@ -10,6 +10,8 @@ from ..._model.items import Error
 from ..parts.parts import Parts
 from .unread import Unread
 
+FOR_A_FEED = "if it is a feed, read it with sse_messages"
+
 
 class Ending:
     def __init__(self, out: Parts, unread: Unread, formats: str, allow_unfinished: bool) -> None:
@@ -63,7 +65,9 @@ class Ending:
         if self._has_begun or not unread.foreign:
             return None
         problem = f"no payload is in {self._formats}"
-        return Error("malformed", f"{problem}; one is: {unread.text or unread.foreign}")
+        return Error(
+            "malformed", f"{problem} ({FOR_A_FEED}); one is: {unread.text or unread.foreign}"
+        )
 
     def _lost_text(self) -> Error | None:
         if self._out.has_content or not self._unread.text:

@@ -1,6 +1,6 @@
 """Adding a run to its chat's history, as it is written."""
 
-from ..._model.items import Done, Error, StreamItem
+from ..._model.items import Done, Error, Extra, PartStart, StreamItem
 from ..._model.json import JsonObject, plain_json
 from ..._model.reply import Reply
 from ..._model.saved import Entry, SavedReply, last_reply
@@ -14,6 +14,7 @@ class Keeper:
         self._entries, self._calls = entries, calls
         self._saved = last_reply(entries)
         self._growing: Reply | None = None
+        self._is_part_unseen = False  # the last part has started, but has shown nothing yet
 
     def begin(self, id: str) -> None:
         if not self._growing:
@@ -23,6 +24,8 @@ class Keeper:
     def add(self, item: StreamItem) -> None:
         if self._growing:
             self._growing.add(item)
+        if type(item) is not Extra:
+            self._is_part_unseen = type(item) is PartStart and item.kind != "call"
 
     def refresh(self) -> None:
         if self._growing and self._saved:
@@ -45,5 +48,4 @@ class Keeper:
             self.begin(next_id)
         assert self._saved
         parts = self._growing.parts if self._growing else self._saved.parts
-        is_unseen = bool(self._growing and parts and not (parts[-1].text or parts[-1].call))
-        self._saved.shown.append((len(parts) - is_unseen, plain_json(event)))
+        self._saved.shown.append((len(parts) - self._is_part_unseen, plain_json(event)))

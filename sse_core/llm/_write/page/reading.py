@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..._model.file import File, is_on_the_web
-from ..._model.json import JsonObject, check_depth, encodable, encode_json, sendable
+from ..._model.json import JsonObject, check_depth, encode_json, sendable
 from ..._model.saved import Entry, Outcome, Result, SavedReply
 
 _LONGEST_TEXT = 2**23
@@ -22,7 +22,7 @@ _T = TypeVar("_T")
 
 class Reading(NamedTuple):
     chat_id: str
-    run_id: str | None  # for Vercel, that of the message which the run continues
+    run_id: str | None  # AG-UI's
     tools: list[JsonObject]
     entries: list[Entry]
     answers: dict[str, Outcome]  # by the call's id
@@ -37,9 +37,7 @@ class _Misread(ValueError):
 def parse(value: Any, shape: type[_T]) -> _T:
     try:
         return msgspec.convert(value, shape)
-    except UnicodeError:  # a browser can send half a character
-        return parse(sendable(value), shape)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeError) as error:
         problem, _, path = str(error).partition(" - at `$")
         raise _Misread(path.rstrip("`"), problem[:200]) from None
 
@@ -55,13 +53,26 @@ def read_each(name: str, values: list[Any], read: Callable[[Any], object], first
             raise _Misread(f".{name}[{number}]", str(error)) from None
 
 
+def cleaned(read: Callable[[Any], object]) -> Callable[[Any], object]:
+    """A browser can send half a character, which no request or database takes."""
+
+    def clean_and_read(value: Any) -> object:
+        try:
+            try:
+                encode_json(value)  # much faster than a copy
+            except UnicodeError:
+                value = sendable(value)
+        except RecursionError:
+            raise ValueError("nested too deeply") from None
+        return read(value)
+
+    return clean_and_read
+
+
 def json_text(value: Any, name: str) -> str:
     """Of a value that may have any shape."""
     try:
-        try:
-            text = encode_json(value).decode()
-        except UnicodeError:
-            text = encode_json(sendable(value)).decode()
+        text = encode_json(value).decode()
         if len(text) > _LONGEST_TEXT:
             raise ValueError(f"it is longer than {_LONGEST_TEXT} characters")
         check_depth(text, value)
@@ -80,7 +91,7 @@ def file_at(url: str, media_type: str, name: str | None) -> File:
     """A provider would fetch any other URL, such as a bucket's, with the server's rights."""
     if not (is_on_the_web(url) or url[:5].lower() == "data:"):
         raise ValueError("a file's URL must be data:, http: or https:")
-    return File(encodable(media_type), url=encodable(url), name=name and encodable(name))
+    return File(media_type, url=url, name=name)
 
 
 def finished(reply: SavedReply) -> SavedReply:
