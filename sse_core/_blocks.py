@@ -1,4 +1,4 @@
-"""Bytes to blocks: what stands between two blank lines, before the standard's rules for dispatch."""
+"""Bytes to blocks: what stands between two blank lines, before the standard dispatches it."""
 
 from codecs import BOM_UTF8
 from collections import deque

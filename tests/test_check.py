@@ -11,7 +11,8 @@ from sse_core.llm import ToolCall
 from sse_core.testing import fake_reply
 
 CLAUDE = fake_reply("a", dialect="anthropic")
-HEADERS = b"HTTP/1.1 302 Found\r\nContent-Type: text/html\r\n\r\nHTTP/1.1 200 OK\r\nContent-Type: text/%b\r\n\r\n"
+HEADERS = b"HTTP/1.1 302 Found\r\nContent-Type: text/html\r\n\r\n"
+HEADERS += b"HTTP/1.1 200 OK\r\nContent-Type: text/%b\r\n\r\n"
 
 
 def run(body, *flags):
@@ -47,7 +48,8 @@ def test_a_finding_names_its_line(body, number, words):
 
 
 def test_an_ordinary_stream_has_no_finding_and_a_kind_is_counted():
-    feed = b': hi\n\nid: 1\n\ndata: {\ndata: }\n\ndata: data:image/png;base64,\n\ndata: {"a": "\\n\\ndata: b"}\n\n'
+    feed = b": hi\n\nid: 1\n\ndata: {\ndata: }\n\n"
+    feed += b'data: data:image/png;base64,\n\ndata: {"a": "\\n\\ndata: b"}\n\n'
     for body in (feed, CLAUDE, fake_reply("a", ToolCall("a", "f", "{}")).strip()):
         assert run(body, "--check") == (0, "", "")
     assert "line 7: 97 more" in run(b"event: a\n\n" * 100, "--check")[1]

@@ -155,11 +155,13 @@ def test_a_signature_that_came_through_openrouter_goes_to_its_signer():
     assert part["thoughtSignature"] == "skip_thought_signature_validator"
 
 
-def test_think_tags_go_back_to_their_own_format_alone():
-    body = frames(chunk("stop", content="<think>a</think>b"))
-    history = history_of(reply_in(body, think_tags=True))
-    assert history.to_messages("openai-chat")[0]["content"] == "<think>a</think>b"
-    assert history.to_messages("gemini")[0]["parts"] == [{"text": "b"}]
+@FORMATS
+def test_think_tags_go_back_to_their_own_format_alone(target):
+    body = frames(*WRITERS[target](Script(["Hm"], ["<think>a</think>b"], [])))
+    history = history_of(reply := reply_in(body, think_tags=True, keep_output=True))
+    for each in CHECKERS:
+        assert ("<think>a</think>b" in str(history.to_messages(each))) == (each == target)
+    assert history.to_messages(target) == reply.to_messages()
 
 
 def test_arguments_that_a_target_cannot_take_are_wrapped():

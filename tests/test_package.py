@@ -22,12 +22,14 @@ from sse_core._twins import IS_NATIVE
 STREAMS = "sse_event_stream sse_messages"
 # Programs depend on these names: add to the lists with care, and never remove one.
 EXPORTS = {
-    "sse_core": """Block SseBlockParser Comment EmptyReplyError HttpStatusError MessageTooLargeError NotEventStreamError
+    "sse_core": """Block SseBlockParser
+        Comment EmptyReplyError HttpStatusError MessageTooLargeError NotEventStreamError
         ReplyError RetryPolicy SseError SseMessage SseParser StreamTimeoutError TransportError
         RecordingExistsError UnknownLine encode_comment encode_message""",
     "sse_core.llm": """ContentDelta Done Error Extra LlmDecoder ReasoningDelta RefusalDelta Reply
         StreamEvent StreamStart ToolCall ToolCallDelta ToolCallStart Usage event_from_json
-        ApprovalRequest File History Redactor UiRequest LlmEncoder PartialJson StreamItem ToolCallEnd
+        ApprovalRequest File History Redactor UiRequest
+        LlmEncoder PartialJson StreamItem ToolCallEnd
         DecoderOptions DialectFunction Part PartEnd PartStart ToolResult UiEncoder
         event_to_json parse_chat_chunk sse_event_stream_from_buffer""",
     "sse_core.testing": "CUT FakeServer fake_reply",

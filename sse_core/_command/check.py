@@ -47,9 +47,8 @@ def check(capture: Capture) -> bool:
         else:
             first_unshown.setdefault(kind, number)
     for kind, number in first_unshown.items():
-        write(
-            f"line {number}: {counts[kind] - _SHOWN} more from here on: {_FINDINGS[kind].format('...')}\n"
-        )
+        finding = _FINDINGS[kind].format("...")
+        write(f"line {number}: {counts[kind] - _SHOWN} more from here on: {finding}\n")
     return bool(counts)
 
 
@@ -101,7 +100,7 @@ class _Body:
             yield from ((first, kind, detail) for kind, detail in self._in_payload(payload, block))
         if _is_joined(block):
             yield first, "joined", ""
-        elif not is_ended and block.data not in (None, DONE_MARKER):
+        elif not (is_ended or block.data is None or _may_be_unended(block.data)):
             yield first, "unended", ""
 
     def _in_payload(self, payload: JsonObject, block: Block) -> Iterator[tuple[str, str]]:
@@ -137,6 +136,13 @@ def _in_line(line: str, is_ended: bool) -> Iterator[tuple[str, str]]:
         yield "retry", value
     elif name == "id" and "\0" in value:
         yield "id", ""
+
+
+def _may_be_unended(data: str) -> bool:
+    """The SDKs do not miss an end marker that they drop, and Gemini's needs no blank line."""
+    payload = load_object(data) or {}
+    is_geminis = "candidates" in payload or "promptFeedback" in payload
+    return data == DONE_MARKER or payload.get("type") == "message_stop" or is_geminis
 
 
 def _is_joined(block: Block) -> bool:

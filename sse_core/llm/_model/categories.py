@@ -1,12 +1,12 @@
 """What kind of failure an error is. One rule serves a bad status and an error in mid-stream.
 
-A body may have several words for its failure, such as a code, a type and a status, and the narrowest
+A body may have several words for its failure, such as a code, a type and a status. The narrowest
 that we know decides. The message is asked only where they are too broad to tell, as when a prompt
 that is too long comes as a plain 400, and only for phrases that providers are known to use.
 
-The words are from the error pages and SDKs of OpenAI (help article 6614457 for spend limits),
-Anthropic, Google (ai.google.dev/gemini-api/docs/api-errors, and gRPC's statuses), AWS Bedrock, Groq,
-DeepSeek, llama.cpp, vLLM and LiteLLM.
+The words are from OpenAI (its SDK, and help article 6614457 for spend limits), Anthropic (its SDK
+and errors page), Google (ai.google.dev/gemini-api/docs/api-errors, and gRPC's statuses), botocore,
+and the error bodies of Groq, DeepSeek, llama.cpp, vLLM and LiteLLM.
 """
 
 import re

@@ -179,10 +179,12 @@ def _reply(reply: SavedReply, format: RequestFormat, calls: _Calls) -> list[Json
 def _as_it_came(reply: SavedReply) -> list[Part]:
     """Less the thoughts of unknown origin that a page may have added."""
     parts: list[Part] = []
-    for part in reply.parts:
+    for before, part in zip((None, *reply.parts), reply.parts, strict=False):
         if part.kind == "reasoning" and (tags := part.native.get(THINK_TAGS)):
             is_cut = part is reply.parts[-1] and reply.finish_reason == "length"
             parts.append(Part("text", f"{tags[0]}{part.text}{'' if is_cut else tags[1]}"))
+        elif part.kind == "text" and before and THINK_TAGS in before.native:
+            parts[-1] = replace(part, text=parts[-1].text + part.text)  # they were one text
         elif part.origin or part.kind != "reasoning":
             parts.append(part)
     return parts
