@@ -155,9 +155,9 @@ def test_a_signature_that_came_through_openrouter_goes_to_its_signer():
     assert part["thoughtSignature"] == "skip_thought_signature_validator"
 
 
-@FORMATS
+@pytest.mark.parametrize("target", ["openai-chat", "gemini"])
 def test_think_tags_go_back_to_their_own_format_alone(target):
-    body = frames(*WRITERS[target](Script(["Hm"], ["<think>a</think>b"], [])))
+    body = frames(*WRITERS[target](Script([], ["<think>a</think>b"], [])))
     history = history_of(reply := reply_in(body, think_tags=True, keep_output=True))
     for each in CHECKERS:
         assert ("<think>a</think>b" in str(history.to_messages(each))) == (each == target)

@@ -16,7 +16,10 @@ from .turn import turn_of
 
 class ResponsesRequest(RequestFormat):
     dialect, signer, has_custom_calls = "openai-responses", OPENAI, True
-    turn = staticmethod(turn_of)
+
+    def turn(self, parts: list[Part]) -> list[JsonObject]:
+        """A thought that `think_tags` has cut out of a text is no item."""
+        return turn_of([part for part in parts if part.native or part.kind != "reasoning"])
 
     def text(self, text: str) -> JsonObject:
         return {"type": "input_text", "text": text}
@@ -39,7 +42,7 @@ class ResponsesRequest(RequestFormat):
 
     def adopt(self, part: Part, is_own: bool) -> Part:
         """A message with no id must be in the short form. llama.cpp needs its type."""
-        if part.call or not part.text:
+        if part.kind != "text" or not part.text:
             return part
         return Part("other", native={"type": "message", "role": "assistant", "content": part.text})
 

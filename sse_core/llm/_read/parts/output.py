@@ -105,7 +105,7 @@ class Output:
             shown.sink = None
         else:
             self._end_shown(part.choice)
-            native: JsonObject = {THINK_TAGS: list(self.think_tags)} if kind == "reasoning" else {}
+            native: JsonObject = {THINK_TAGS: list(self.think_tags)} if part.loose else {}
             if kind == part.kind:
                 native = clean_copy(part.label) | part.take_news()
             self._append(PartStart(kind, part.origin, native, part.choice))
