@@ -20,7 +20,11 @@ WORDS = [
     b"\xa9",
     b"\xef\xbb\xbf",
 ]
-BODIES = st.lists(st.sampled_from([*WORDS, b"\ndata:", b"\n", b"\n", b"\r", b"\r\n"])).map(b"".join)
+BODIES = st.lists(
+    st.sampled_from(
+        [*WORDS, b"\ndata:", b"\n\ndata: ", b"\n\nevent: 7\ndata: ", b"\n", b"\n", b"\r", b"\r\n"]
+    )
+).map(b"".join)
 
 
 def blocks_in(chunks, **options):

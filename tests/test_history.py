@@ -244,3 +244,13 @@ def test_version_1_opens():
 def test_bad_text_says_what_it_is(text, words):
     with pytest.raises(ValueError, match=words):
         History.from_json(text)
+
+
+@pytest.mark.parametrize("arguments", ['{"a": "\\ud800"}', '{"a": 1e999}', '{"a": NaN}'])
+@pytest.mark.parametrize("origin", ["anthropic", "openai-chat"])
+def test_odd_arguments_can_be_sent_and_shown(origin, arguments):
+    history = history_of(
+        reply_in(frames(*WRITERS[origin](Script([], [], [("a", "f", [arguments])]))))
+    )
+    views = [*map(history.to_messages, CHECKERS), *map(history.to_ui, ["vercel", "ag-ui"])]
+    assert json.dumps(views, allow_nan=False, ensure_ascii=False).encode()

@@ -257,3 +257,13 @@ def test_an_ending_of_the_apps_own_is_the_ending(protocol):
     own = {"type": "finish" if protocol == "vercel" else "RUN_FINISHED", "mine": 1}
     *earlier, last = events_in(write(protocol, [ContentDelta("a"), own]))
     assert last == own and own["type"] not in [event["type"] for event in earlier]
+
+
+@PROTOCOLS
+def test_a_run_that_only_goes_on_waiting_has_not_failed(protocol):
+    calls = [ToolCall("b", "g", "{}"), CALL]
+    items = [*(ToolCallEnd(n, call) for n, call in enumerate(calls)), Done()]
+    saved, _ = after(protocol, *items, *map(ApprovalRequest, calls))
+    chat = UiRequest(protocol, answering(protocol, saved, False), saved)
+    body = (encoder := chat.encoder()).close()
+    assert not encoder.error and chat.history.open_calls == calls[:1] and b"denied" in body

@@ -1,5 +1,6 @@
 """A whole conversation, which any provider takes."""
 
+import json
 from typing import Any, Literal
 
 import msgspec
@@ -12,7 +13,7 @@ from ._dialects.openai_responses.request import ResponsesRequest
 from ._dialects.vercel.messages import vercel_messages
 from ._model.file import File
 from ._model.items import Part, mended
-from ._model.json import encodable, encode_json, plain_json
+from ._model.json import REFUSED, encodable, encode_json, plain_json, sendable
 from ._model.reply import Reply
 from ._model.saved import (
     Entry,
@@ -25,6 +26,7 @@ from ._model.saved import (
     load_entries,
 )
 from ._model.tool_call import ToolCall, ToolResult
+from ._write.frames import to_json
 from ._write.page.view import check_protocol, with_ids
 from ._write.request import messages_of
 
@@ -133,5 +135,9 @@ class History:
 
 def _copy(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Through JSON, which is several times faster than `deepcopy`."""
-    copy: list[dict[str, Any]] = msgspec.json.decode(encode_json(messages))
+    copy: list[dict[str, Any]]
+    try:
+        copy = msgspec.json.decode(encode_json(messages))
+    except REFUSED:  # a call's arguments may spell half a character, or a number that is too large
+        copy = sendable(json.loads(to_json(messages)))
     return copy

@@ -133,7 +133,7 @@ class UiEncoder:
 
     def _end(self, finish_reason: str | None, error: Error | None) -> bytes:
         self._error, calls = error, self._page.calls
-        results = calls.give_up() if error else b""
+        results = self._page.start_run() + (calls.give_up() if error else b"")
         shown = error and Error(error.kind, self._words(error), error.category)
         if self._usage:
             self._page.keep(usage_event(self._usage))

@@ -93,6 +93,7 @@ class _ChatEncoder(UiEncoder):
         calls.ids |= {outcome.id for reply in replies for outcome in reply.outcomes}
         calls.knows_all = True
         calls.add_earlier(open_calls)
+        self._has_answered = bool(open_calls)  # so a run that only goes on waiting has not failed
         self._page.keep_in(keeper := Keeper(entries, calls), ids)
         return keeper
 

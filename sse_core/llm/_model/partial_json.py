@@ -59,6 +59,7 @@ class PartialJson:
         self._held = ""  # an unfinished escape
         self._offset = 0
         self._problem = ""
+        self._place: tuple[Any, Any] | None = None  # of a string that plain text would continue
         self._stable: list[Any] | None = None  # while a string is open, also after a failure
 
     @property
@@ -89,17 +90,15 @@ class PartialJson:
 
         A path is the keys and indexes that lead to the value, such as `("files", 0, "body")`.
         """
-        if self._state == "in string" and type(fragment) is str:
-            # The shortcut, for a fragment that is all inside a string: one call unescapes it.
-            text = f'{self._held}{fragment}"'
-            try:
-                new, end = scanstring(text, 0)
-            except ValueError:
-                new, end = "", 0
-            if end == len(text) and "" < new[-1:] < "\ud800":
-                self._offset, self._held = self._offset + end - 1, ""
-                container, key = self._containers[-1], self._keys[-1]  # as in `_store_string`
-                text, container[key] = container[key], None
+        if (place := self._place) and type(fragment) is str:
+            # The shortcut, for a fragment that is all inside a string.
+            new = fragment
+            if '"' in new or "\\" in new or not new.isprintable():
+                new = _unescaped(fragment)
+            if new:
+                self._offset += len(fragment)
+                container, key = place
+                text, container[key] = container[key], None  # as in `_store_string`
                 text += new
                 container[key] = text
                 return [(self._path, new)]
@@ -107,7 +106,7 @@ class PartialJson:
             raise TypeError(f"a fragment must be str, not {type(fragment).__name__}")
         if self._state == "failed":
             raise ValueError(self._problem)
-        text, self._held = self._held + fragment, ""
+        text, self._held, self._place = self._held + fragment, "", None
         news: list[tuple[Path, str]] = []
         position = 0
         while position < len(text):
@@ -119,6 +118,7 @@ class PartialJson:
         self._offset += len(text) - len(self._held)
         if self._state == "in string":
             self._store_string()
+            self._place = None if self._held else (self._containers[-1], self._keys[-1])
         return news
 
     def _read_character(self, character: str, position: int) -> None:
@@ -236,3 +236,12 @@ class PartialJson:
         self._state = "failed"
         self._problem = f"not JSON: {problem} at offset {self._offset + position}"
         return ValueError(self._problem)
+
+
+def _unescaped(fragment: str) -> str:
+    """Or "" if it ends its string, is no JSON, or may end in the middle of a character."""
+    try:
+        text, end = scanstring(f'{fragment}"', 0)
+    except ValueError:
+        return ""
+    return text if end > len(fragment) and not "\ud800" <= text[-1:] <= "\udbff" else ""

@@ -9,6 +9,7 @@ from ..._model.items import Part
 from ..._model.json import JsonObject
 from ..._model.saved import Entry, Outcome, Result, SavedReply, UserMessage
 from ..._model.tool_call import ToolCall
+from ..._write.frames import new_id
 from ..._write.page import reading
 from ..._write.page.metadata import restored
 from ..._write.page.reading import CallId, Id, Objects, Reading, Text, Url, json_copy, parse
@@ -22,9 +23,9 @@ class _Body(msgspec.Struct):
 
 
 class _Message(msgspec.Struct):
-    id: Id
     role: Literal["system", "developer", "user", "assistant"]
     parts: Objects
+    id: Id | None = None
 
 
 class _Text(msgspec.Struct, rename="camel"):
@@ -67,7 +68,7 @@ def read_vercel(body: Any, only_the_end: bool) -> Reading:
             entries.append(user := UserMessage([], message.id))
             reading.read_each("parts", message.parts, lambda part: _add_users(part, user.content))
         elif message.role == "assistant":
-            steps = _Steps(message.id)
+            steps = _Steps(message.id or new_id("msg_"))
             reading.read_each("parts", message.parts, steps.add)
             entries.extend(map(reading.finished, steps.replies))
 
