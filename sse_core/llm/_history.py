@@ -135,9 +135,8 @@ class History:
 
 def _copy(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Through JSON, which is several times faster than `deepcopy`."""
-    copy: list[dict[str, Any]]
     try:
         copy = msgspec.json.decode(encode_json(messages))
     except REFUSED:  # a call's arguments may spell half a character, or a number that is too large
         copy = sendable(json.loads(to_json(messages)))
-    return copy
+    return list(copy)
