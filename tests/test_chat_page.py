@@ -4,6 +4,7 @@ import json
 import re
 import signal
 import sqlite3
+import subprocess
 import sys
 import threading
 from contextlib import ExitStack, closing
@@ -16,7 +17,6 @@ from helpers import DONE, ROOT, call, chunk, frames
 from processes import free_port, started
 from redis_server import RedisServer
 from server import PATIENCE
-from test_examples import run
 
 MARKUP = "<img src=x onerror=document.title='run'>"
 CUT_OFF = "The reply was cut off. Please try again."
@@ -202,7 +202,8 @@ def test_another_site_cannot_spend_the_key(site, server):
 
 def test_a_wrong_option_is_named(site, tmp_path):
     for options, words in ((site.options[:2], "in use"), (["--redis", "localhost"], "redis://")):
-        done = run("chat", *options, cwd=tmp_path)
+        command = [sys.executable, ROOT / "examples" / "chat.py", *options]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
         assert words in done.stderr and "Traceback" not in done.stderr
 
 
