@@ -38,7 +38,7 @@ chat: $(VENV)/.demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(PARALLEL)
-	SSE_CORE_NO_EXTENSIONS=1 $(BIN)/pytest -q tests/test_parser.py tests/test_properties.py \
+	SSE_CORE_NO_EXTENSIONS=1 $(BIN)/pytest -q $(PARALLEL) tests/test_parser.py tests/test_properties.py \
 		tests/test_streams.py
 
 lint: $(VENV)/.dev

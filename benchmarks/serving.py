@@ -30,6 +30,7 @@ LOADS = {
     "One client, 20,000 messages that are ready": (1, 20_000, ""),
     "200 clients, a message each 15 ms": (200, 100, "&pause=0.015"),
 }
+SCOPE = {"type": "http", "method": "GET", "headers": [], "asgi": {"version": "3.0"}}
 IDLE, SHORT = 2000, 500
 
 
@@ -114,7 +115,7 @@ async def answer_many(sse_response: Callable[..., Any]) -> None:
         pass
 
     for _ in range(SHORT):
-        await sse_response(source())({"type": "http"}, asyncio.Event().wait, send)
+        await sse_response(source())(SCOPE, asyncio.Event().wait, send)
 
 
 def short_responses(rounds: int) -> None:
