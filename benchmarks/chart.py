@@ -16,10 +16,11 @@ def draw(panels: dict[str, dict[str, float]]) -> str:
         for name in sorted(times, key=times.__getitem__):
             y += ROW
             length = BARS * times[name] / max(times.values())
+            label = escape(name.strip("`"))  # the tables use it as Markdown
             colour = "#0a6cbd" if name == OURS else "#b4bac1"
             bar = f'width="{length:.0f}" height="15" fill="{colour}"'
             shapes += [
-                f'<text x="{LABELS - 8}" y="{y}" text-anchor="end">{escape(name)}</text>',
+                f'<text x="{LABELS - 8}" y="{y}" text-anchor="end">{label}</text>',
                 f'<rect x="{LABELS}" y="{y - 12}" {bar}/>',
                 f'<text x="{LABELS + length + 6:.0f}" y="{y}">{times[name]:.2f} µs</text>',
             ]
