@@ -217,9 +217,8 @@ def load(self: Scanner, state: tuple[Any, ...]) -> None:
 def with_lf(chunk: bytes, after_cr: bool) -> tuple[bytes, bool]:
     """Spell every line end as LF. A CR ends its line at once, so say whether an LF may follow."""
     rest = chunk[after_cr and chunk[:1] == b"\n" :]
-    return rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), chunk[
-        -1
-    ] == _CR if chunk else after_cr
+    ends_in_cr = chunk[-1] == _CR if chunk else after_cr
+    return rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), ends_in_cr
 
 
 def retry_in(value: bytes) -> int | None:

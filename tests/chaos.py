@@ -69,7 +69,7 @@ class Chaos:
         self.server, self.random, self.may_fail = server, random.Random(seed), may_fail
         self.links, self.hubs, self.tally = [], [], Counter()
         self.unsure = defaultdict(set)  # by key, the numbers whose `publish` raised
-        self.is_writing, self.written = True, asyncio.Event()
+        self.is_writing = True
 
     async def cut(self, link):
         link.cut()

@@ -48,7 +48,7 @@ def redacted(items, *arguments, **options):
 def test_the_text_is_what_re_sub_gives_however_it_is_cut(pattern):
     rng = random.Random(pattern)
     for _ in range(300):
-        replacement, redactor = rng.choice(["", r"<\g<0>>", r"\g<0>"]), None
+        replacement = rng.choice(["", r"<\g<0>>", r"\g<0>"])
         redactor, texts, out, others = Redactor(pattern, replacement, 5), ["", ""], [], []
         for _ in range(rng.randrange(2, 25)):
             choice, piece = rng.randrange(2), "".join(rng.choices("aab \n", k=rng.randint(1, 4)))

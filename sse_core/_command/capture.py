@@ -46,9 +46,8 @@ class Capture:
             while _begins_with_headers(start) and (end := _END_OF_HEADERS.search(start)):
                 if status := _STATUS.search(start):
                     self.status = int(status[1])
-                self.headers += _LINE_END.split(start[: end.end()].decode("utf-8-sig", "replace"))[
-                    :-1
-                ]
+                block = start[: end.end()].decode("utf-8-sig", "replace")
+                self.headers += _LINE_END.split(block)[:-1]
                 start = start[end.end() :]
             undecided = (BOM_UTF8 + _STATUS_LINE).startswith(start) or _STATUS_LINE.startswith(
                 start

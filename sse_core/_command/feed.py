@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from .. import SseMessage, SseParser, UnknownLine, encode_message
 from .._text import escape_controls, excerpt
+from ..llm._model.json import DONE_MARKER
 from .capture import Capture
 from .terminal import warn, write
 
@@ -23,7 +24,7 @@ def show_messages(capture: Capture, as_json: bool, is_strict: bool) -> str | Non
         return f"the input is not an event stream; it starts: {excerpt(stray)}"
     if stray.strip():
         warn(f"a client ignores some lines, which --check lists. The first: {excerpt(stray, 60)}")
-    is_cut = parser.unfinished and parser.unfinished.data != "[DONE]"  # which can only be whole
+    is_cut = parser.unfinished and parser.unfinished.data != DONE_MARKER  # which can only be whole
     if is_cut:
         warn("no blank line ends the last message, so it may be cut, and a client drops it")
     return "content was lost" if is_strict and (stray.strip() or is_cut) else None

@@ -13,7 +13,7 @@ from ._dialects.openai_responses.request import ResponsesRequest
 from ._dialects.vercel.messages import vercel_messages
 from ._model.file import File
 from ._model.items import Part, mended
-from ._model.json import REFUSED, encodable, encode_json, plain_json, sendable
+from ._model.json import REFUSED, encodable, encode_json, sendable
 from ._model.reply import Reply
 from ._model.saved import (
     Entry,
@@ -24,6 +24,7 @@ from ._model.saved import (
     dump_entries,
     last_reply,
     load_entries,
+    replies_in,
 )
 from ._model.tool_call import ToolCall, ToolResult
 from ._write.frames import to_json
@@ -100,7 +101,7 @@ class History:
     def plain(self) -> "History":
         """A copy with no thoughts or native fields, for another provider of the same format."""
         entries = load_entries(self.to_json())
-        for reply in (entry for entry in entries if isinstance(entry, SavedReply)):
+        for reply in replies_in(entries):
             answer = (part for part in reply.parts if part.kind not in ("reasoning", "other"))
             reply.parts = [Part(part.kind, part.text, part.call) for part in answer]
         return History(entries)
@@ -130,7 +131,7 @@ class History:
         if not (outcome := next((outcome for outcome in found if not outcome.result), None)):
             problem = "has its result" if found else "is not in the reply that the history ends in"
             raise ValueError(f"the call of {result.call.name!r}, id {result.call.id!r}, {problem}")
-        outcome.result = Result(plain_json(result.output), bool(result.failed))
+        outcome.result = Result.of(result)
 
 
 def _copy(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

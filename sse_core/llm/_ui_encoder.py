@@ -9,7 +9,6 @@ from ._dialects.ag_ui.write import AgUi
 from ._dialects.vercel.write import Vercel, usage_event
 from ._model.finish import CUT
 from ._model.items import Done, Error, StreamItem, Usage
-from ._model.json import plain_json
 from ._model.saved import Result
 from ._model.tool_call import ApprovalRequest, ToolCall, ToolResult
 from ._write.frames import frame, to_json
@@ -161,9 +160,7 @@ class UiEncoder:
             raise TypeError(
                 f"a {type(answer).__name__} needs a ToolCall, not a {type(call).__name__}"
             )
-        result = None
-        if isinstance(answer, ToolResult):
-            result = Result(plain_json(answer.output), bool(answer.failed))
+        result = Result.of(answer) if isinstance(answer, ToolResult) else None
         data, self._has_answered = self._page.calls.answer(call, result), True
         return self._page.start_run() + data
 

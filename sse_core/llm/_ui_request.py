@@ -8,7 +8,15 @@ from ._dialects.ag_ui.read import read_ag_ui
 from ._dialects.vercel.messages import earlier_frames
 from ._dialects.vercel.read import read_vercel
 from ._history import History
-from ._model.saved import Entry, Outcome, SavedReply, UserMessage, last_reply, load_entries
+from ._model.saved import (
+    Entry,
+    Outcome,
+    SavedReply,
+    UserMessage,
+    last_reply,
+    load_entries,
+    replies_in,
+)
 from ._model.tool_call import ToolCall
 from ._ui_encoder import UiEncoder
 from ._write.frames import new_id
@@ -42,12 +50,8 @@ class UiRequest:
             raise TypeError(f"saved must be a History, not a {type(saved).__name__}")
         read = read_vercel if check_protocol(protocol) == "vercel" else read_ag_ui
         page = read(body, only_the_end=saved is not None)
-        self._protocol, self._run_id, self.id, self.tools = (
-            protocol,
-            page.run_id,
-            page.chat_id,
-            page.tools,
-        )
+        self._protocol, self._run_id = protocol, page.run_id
+        self.id, self.tools = page.chat_id, page.tools
         if saved is None:
             self._entries, answered = page.entries, set(page.answers)
         else:
@@ -67,7 +71,7 @@ class UiRequest:
     ) -> UiEncoder:
         """The encoder for this request's run, which adds what it is given to `history`."""
         ends = itertools.takewhile(lambda entry: type(entry) is SavedReply, reversed(self._entries))
-        earlier = [entry for entry in ends if isinstance(entry, SavedReply)][::-1]
+        earlier = replies_in(ends)[::-1]
         is_vercel = self._protocol == "vercel"
         message_id = (is_vercel and earlier and earlier[0].id) or new_id("msg_")
         encoder = _ChatEncoder(
@@ -89,8 +93,8 @@ class _ChatEncoder(UiEncoder):
     def keep_in(
         self, entries: list[Entry], open_calls: list[tuple[ToolCall, Outcome]], ids: Iterator[str]
     ) -> Keeper:
-        calls, replies = self._page.calls, (it for it in entries if isinstance(it, SavedReply))
-        calls.ids |= {outcome.id for reply in replies for outcome in reply.outcomes}
+        calls = self._page.calls
+        calls.ids |= {outcome.id for reply in replies_in(entries) for outcome in reply.outcomes}
         calls.knows_all = True
         calls.add_earlier(open_calls)
         self._has_answered = bool(open_calls)  # so a run that only goes on waiting has not failed
@@ -113,7 +117,7 @@ def _merge(page: Reading, entries: list[Entry]) -> set[str]:
     """Add what is new in the request to the saved entries. Return the ids of answered calls."""
     if page.entries and isinstance(message := page.entries[-1], UserMessage):
         place = next((n for n, entry in enumerate(entries) if entry.id == message.id), len(entries))
-        if any(isinstance(entry, SavedReply) for entry in entries[place : place + 1]):
+        if replies_in(entries[place : place + 1]):
             raise ValueError("the request is wrong at its last message: that id is a reply's")
         if any(not isinstance(piece, str) or piece.strip() for piece in message.content):
             entries[place:] = [message]

@@ -3,8 +3,7 @@
 import sys
 
 from ... import MessageTooLargeError, SseMessage, SseParser
-from .._server.output import Output, framed
-from .._server.source import log_unheard
+from .._server.output import Output, framed, log_unheard
 from .log import ENTRY_SIZE
 from .store import Writer
 

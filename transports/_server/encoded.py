@@ -8,7 +8,7 @@ from ... import SseError
 from ...llm import Error, Extra, PartEnd, PartStart, StreamStart, UiEncoder
 from ...llm._model.items import AnyText, retry_headers
 from .._client.drivers.async_events import AsyncLlmEventStream
-from .output import Encoder, Head, Output, Stopped, log
+from .output import Encoder, Head, Output, Stopped, log_unheard
 
 _SERVER_FAILED = Error("provider", "the server failed during the reply", "server_error")
 _MOST_HELD = 2**20  # bytes
@@ -56,7 +56,7 @@ class EncodedOutput(Output):
             return self.take(Error.from_exception(failure))
         if self.head is None:
             raise failure
-        log.error("the source of a stream failed", exc_info=failure)
+        log_unheard(failure)
         return self.take(_SERVER_FAILED)
 
     def finish(self, is_saved: bool) -> bytes:

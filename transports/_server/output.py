@@ -141,6 +141,12 @@ class Output:
 current_output: ContextVar[Output] = ContextVar("sse_core.output")
 
 
+def log_unheard(failure: Exception | None) -> None:
+    """For a failure that nobody is there to be told of."""
+    if failure and not isinstance(failure, BrokenOff):
+        log.error("the source of a stream failed", exc_info=failure)
+
+
 def framed(item: object) -> bytes:
     if isinstance(item, str):
         return encode_message(item)

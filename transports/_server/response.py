@@ -16,10 +16,10 @@ from typing import Literal, Protocol
 
 from .._runtime import running_runtime
 from .._runtime.base import Runtime, Scope, Tasks
-from .output import BrokenOff, Head, Stopped
+from .output import BrokenOff, Head, Stopped, log_unheard
 from .plan import Plan
 from .shutdown import listening
-from .source import TURN_BYTES, SourceRunner, log_unheard
+from .source import TURN_BYTES, SourceRunner
 
 # "cut" is by a timeout or a cancellation, after which nobody knows how much has gone out.
 Outcome = Literal["finished", "left", "cut", "shut down", "failed"]

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterable, Awaitable, Callable
 from typing import Any, Protocol
 
 from .._runtime.base import Job, Runtime
-from .output import BrokenOff, Output, current_output, log
+from .output import BrokenOff, Output, current_output, log, log_unheard
 
 # A source that never waits, and a sink that never blocks, would keep the event loop for good.
 TURN_BYTES = 2**16
@@ -125,12 +125,6 @@ def _write(sink: Sink, make: Callable[[Any], bytes], argument: object) -> Except
     except Exception as failure:
         return failure
     return None
-
-
-def log_unheard(failure: Exception | None) -> None:
-    """For a failure that nobody is there to be told of."""
-    if failure and not isinstance(failure, BrokenOff):
-        log.error("the source of a stream failed", exc_info=failure)
 
 
 async def close(*sources: object) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from .source import log_unheard
+from .output import log_unheard
 
 
 class SseCoreBrokeOffThisStream(dict[str, Any]):

@@ -3,6 +3,7 @@
 Users store that form, so a field is never renamed, and a new one needs a default.
 """
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -11,7 +12,7 @@ from .file import File
 from .items import Error, Part, Usage
 from .json import REFUSED, JsonObject, encode_json, plain_json
 from .reply import Reply
-from .tool_call import ToolCall
+from .tool_call import ToolCall, ToolResult
 
 VERSION = 1
 
@@ -20,6 +21,10 @@ class Result(msgspec.Struct, omit_defaults=True):
     output: Any
     failed: bool = False
     id: str | None = None  # of the message in which a page sent it
+
+    @classmethod
+    def of(cls, result: ToolResult) -> "Result":
+        return cls(plain_json(result.output), bool(result.failed))
 
 
 class Outcome(msgspec.Struct, omit_defaults=True):
@@ -76,6 +81,10 @@ class _Stored(_Versioned):
     messages: list[Entry]
 
 
+def replies_in(entries: Iterable[Entry]) -> list[SavedReply]:
+    return [entry for entry in entries if isinstance(entry, SavedReply)]
+
+
 def last_reply(entries: list[Entry]) -> SavedReply | None:
     """None if a user's message has closed it."""
     return entries[-1] if entries and isinstance(entries[-1], SavedReply) else None
@@ -89,7 +98,7 @@ def load_entries(text: str | bytes) -> list[Entry]:
     try:
         if (version := msgspec.json.decode(text, type=_Versioned).version) == VERSION:
             entries = msgspec.json.decode(text, type=_Stored).messages
-            for reply in (entry for entry in entries if isinstance(entry, SavedReply)):
+            for reply in replies_in(entries):
                 reply.calls()  # which raises unless each call has its outcome
             return entries
     except (*REFUSED, ValueError) as problem:

@@ -70,7 +70,7 @@ class Redactor:
             return [*self.close(), item]  # also a run's `ToolResult`, which is not the model's
         text = self._text_of(item.choice)
         begins_call = type(item) is ToolCallStart or (
-            getattr(item, "kind", "") == "call" and type(item) is PartStart
+            type(item) is PartStart and item.kind == "call"
         )
         released = text.release(is_last=True) if begins_call else []
         if type(item) is PartStart and item.kind == "reasoning":
@@ -114,25 +114,29 @@ class Redactor:
         if isinstance(item, Extra) and item.kind != CORRECTION:
             data = in_value(item.data, self._hide, item.kind)
             return [] if repeats_text(item.kind) else [replace(item, data=data)]
-        return self._in_call(item) if self._covers_calls else [item]
+        if not self._covers_calls:
+            return [item]
+        return self._in_correction(item) if isinstance(item, Extra) else self._in_call(item)
 
     def _in_call(self, item: Any) -> list[StreamItem]:
-        index, reason, arguments = (
-            correction_in(item) or (-1, "", "") if type(item) is Extra else (item.index, "", "")
-        )
-        key = index, item.choice
+        key = item.index, item.choice
         if type(item) is ToolCallDelta:
             self._arguments.setdefault(key, []).append(item.arguments)
             return []
-        if getattr(getattr(item, "call", item), "custom", False):
+        if (item.call if type(item) is ToolCallEnd else item).custom:
             self._custom.add(key)
-        if type(item) is ToolCallEnd:
-            call = replace(item.call, arguments=self._hidden(item.call.arguments, key))
-            return [*self._waiting_arguments(key), replace(item, call=call)]
-        if reason == "replaced":
-            data = item.data | {"arguments": self._hidden(arguments, key)}
-            return [*self._waiting_arguments(key), replace(item, data=data)]
-        return [item]
+        if type(item) is ToolCallStart:
+            return [item]
+        call = replace(item.call, arguments=self._hidden(item.call.arguments, key))
+        return [*self._waiting_arguments(key), replace(item, call=call)]
+
+    def _in_correction(self, extra: Extra) -> list[StreamItem]:
+        match correction_in(extra):
+            case index, "replaced", arguments:
+                key = index, extra.choice
+                data = extra.data | {"arguments": self._hidden(arguments, key)}
+                return [*self._waiting_arguments(key), replace(extra, data=data)]
+        return [extra]
 
     def _waiting_arguments(self, key: tuple[int, int]) -> list[StreamItem]:
         text = self._hidden("".join(self._arguments.pop(key, ())), key)

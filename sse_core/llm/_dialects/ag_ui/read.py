@@ -68,18 +68,21 @@ class _Resume(msgspec.Struct, rename="camel"):
 
 
 def read_ag_ui(body: Any, only_the_end: bool) -> Reading:
-    request, reader, first = parse(body, _Body), _Reader(), 0
-    if only_the_end:  # the last message, or the results that the messages end in
-        first = max(len(request.messages) - 1, 0)
-        while first and request.messages[first].get("role") == "tool" == request.messages[
-            first - 1
-        ].get("role"):
-            first -= 1
+    request, reader = parse(body, _Body), _Reader()
+    first = _start_of_the_end(request.messages) if only_the_end else 0
     reading.read_each("messages", request.messages, reading.cleaned(reader.add), first)
     reading.read_each("resume", request.resume or [], reading.cleaned(reader.resume))
     entries = [reading.finished(it) if isinstance(it, SavedReply) else it for it in reader.entries]
     tools = reading.json_copy(request.tools or [], "tools")
     return Reading(request.thread_id, request.run_id, tools, entries, reader.answers)
+
+
+def _start_of_the_end(messages: list[JsonObject]) -> int:
+    """The end is the last message, or the results that the messages end in."""
+    first = max(len(messages) - 1, 0)
+    while first and messages[first - 1].get("role") == messages[first].get("role") == "tool":
+        first -= 1
+    return first
 
 
 class _Reader:

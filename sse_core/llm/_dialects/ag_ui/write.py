@@ -82,11 +82,8 @@ class AgUi:
         return call + event("TOOL_CALL_RESULT", messageId=message.pop("id"), **message)
 
     def end(self, ending: Ending) -> bytes:
-        usage, error, reason = (
-            ending.usage and [_usage(ending.usage)],
-            ending.error,
-            ending.finish_reason,
-        )
+        error, reason = ending.error, ending.finish_reason
+        usage = ending.usage and [_usage(ending.usage)]
         if error and error.kind != "stopped":
             return event("RUN_ERROR", message=error.message, code=error.code, usage=usage)
         outcome = {"type": "cancelled"} if error else _outcome(ending.waiting)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..._model.file import File, url_of
 from ..._model.items import Part
 from ..._model.json import JsonObject, sent, without
-from ..._model.saved import Entry, SavedReply, UserMessage
+from ..._model.saved import Entry, SavedReply, UserMessage, replies_in
 from ..._write.frames import frame, to_json
 from ..._write.page.attachments import images_in
 from ..._write.page.metadata import metadata_of
@@ -21,7 +21,7 @@ def vercel_messages(entries: list[Entry]) -> list[JsonObject]:
     for _, group in itertools.groupby(entries, type):
         run = list(group)
         messages += (_users(entry) for entry in run if isinstance(entry, UserMessage))
-        if replies := [entry for entry in run if isinstance(entry, SavedReply)]:
+        if replies := replies_in(run):
             messages.append(_assistants(replies))
     return messages
 
@@ -89,10 +89,8 @@ def _parts_of(shown: Block | ShownCall | Part) -> list[JsonObject]:
         return [_tool_part(shown)]
     if not isinstance(shown, Block):
         return images_in(shown)
-    id, metadata = (
-        shown.id if shown.kind == "reasoning" else None,
-        metadata_of(shown.part, shown.signature),
-    )
+    id = shown.id if shown.kind == "reasoning" else None
+    metadata = metadata_of(shown.part, shown.signature)
     return [
         sent(type=shown.kind, id=id, text=shown.part.text, providerMetadata=metadata, state="done")
     ]

@@ -7,7 +7,7 @@ import msgspec
 from ..._model.file import File
 from ..._model.items import Part
 from ..._model.json import JsonObject
-from ..._model.saved import Entry, Outcome, Result, SavedReply, UserMessage
+from ..._model.saved import Entry, Outcome, Result, SavedReply, UserMessage, last_reply
 from ..._model.tool_call import ToolCall
 from ..._write.frames import new_id
 from ..._write.page import reading
@@ -74,11 +74,9 @@ def read_vercel(body: Any, only_the_end: bool) -> Reading:
 
     first = max(len(request.messages) - 1, 0) if only_the_end else 0
     reading.read_each("messages", request.messages, reading.cleaned(read_message), first)
-    last = entries[-1] if entries else None
-    outcomes = last.outcomes if isinstance(last, SavedReply) else []
-    return Reading(
-        request.id, None, [], entries, {outcome.id or "": outcome for outcome in outcomes}
-    )
+    last = last_reply(entries)
+    answers = {outcome.id or "": outcome for outcome in last.outcomes} if last else {}
+    return Reading(request.id, None, [], entries, answers)
 
 
 def _add_users(part: JsonObject, content: list[str | File]) -> None:

@@ -64,7 +64,7 @@ class PageWriter(Writer):
         return self._kept_delta if self._keeper else self._delta
 
     def carries(self, block: OutgoingPart) -> bool:
-        return self._protocol.shows_attachments and bool(images_in(block.as_part()))
+        return bool(self._images_in(block.as_part()))
 
     def write(self, item: StreamItem, part: OutgoingPart | None) -> None:
         self.frames.append(self.start_run())
@@ -160,13 +160,16 @@ class PageWriter(Writer):
             self._unsigned.part = with_signature_of(self._unsigned.part, part)
             self._unsigned.signature = signature
             self._close_unsigned()
-        elif self.carries(outgoing):
+        elif images := self._images_in(part):
             self._begin_reply()
-            self.frames += map(frame, images_in(part))
+            self.frames += map(frame, images)
         elif not outgoing.signs_last_thought and self._view.needs_block(part, signature):
             self._begin_reply()
             block = self._view.new_block(part, signature)
             self.frames.append(self._protocol.open(block) + self._protocol.close(block))
+
+    def _images_in(self, part: Part) -> list[JsonObject]:
+        return images_in(part) if self._protocol.shows_attachments else []
 
     def _cite(self, extra: Extra) -> None:
         for source in sources_in(extra):
